@@ -1,0 +1,1 @@
+"""One `Graph` record and a reader per format. Nothing here imports TensorFlow."""

@@ -1,0 +1,16 @@
+"""Mistakes that the user can mend."""
+
+import psutil
+
+
+class InputError(ValueError):
+    """A message that names the cause and the remedy. The commands print it and exit with status 2."""
+
+
+def require_memory(needed_bytes: float, what: str, remedy: str) -> None:
+    """Refuse a job that cannot fit before it allocates anything."""
+    total = psutil.virtual_memory().total
+    if needed_bytes > total:
+        raise InputError(
+            f"{what} needs about {needed_bytes / 1e9:,.1f} GB, and this machine has {total / 1e9:.1f} GB. {remedy}"
+        )
