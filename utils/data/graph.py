@@ -1,11 +1,19 @@
 """The record that every reader returns and every job takes."""
 
-from dataclasses import dataclass
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-Matrix = np.ndarray | sp.csr_array
+from utils.data.edges import checked_adjacency
+from utils.data.features import Matrix as Matrix
+from utils.data.features import checked_features, id_features, row_blocks
+from utils.data.labels import checked_labels, has_label, label_notes
+from utils.data.splits import NO_SPLIT, default_split, split_from_masks, split_masks
+from utils.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +36,65 @@ class Graph:
     name: str = "graph"
     notes: tuple[str, ...] = ()  # what the reader dropped or assumed
 
+    @classmethod
+    def from_arrays(
+        cls,
+        adjacency: Any,
+        features: Any = None,
+        labels: Any = None,
+        *,
+        train_mask: Any = None,
+        val_mask: Any = None,
+        test_mask: Any = None,
+        graph_ids: Any = None,
+        directed: bool = False,
+        seed: int = 0,
+        ids: Any = None,
+        class_names: Sequence[str] = (),
+        feature_names: Sequence[str] = (),
+        name: str = "graph",
+        notes: Sequence[str] = (),
+    ) -> "Graph":
+        """Check NumPy or SciPy arrays and build a graph of them. Every reader ends here.
+
+        Without `features`, nodes get one-hot ids. `labels` are [N] class numbers (-1 for unknown), [N] class
+        names, or [N, L] zeros and ones. Without masks, `seed` draws a stratified 60/20/20 split.
+        """
+        class_names, feature_names = tuple(map(str, class_names)), tuple(map(str, feature_names))
+        adjacency, edge_notes = checked_adjacency(adjacency, directed)
+        notes = [*notes, *edge_notes]
+        ids = _checked_ids(ids, adjacency.shape[0])
+        if graph_ids is not None:
+            graph_ids = _checked_graph_ids(graph_ids, adjacency)
+        if features is None:
+            features, feature_names = id_features(ids, feature_names)
+            notes.append("There are no features, so nodes are known by their ids alone.")
+        features = checked_features(features, ids, feature_names)
+
+        masks = (train_mask, val_mask, test_mask)
+        split = split_from_masks(masks, ids)
+        if labels is None:
+            split[:] = NO_SPLIT
+        else:
+            labels, class_names = checked_labels(labels, len(ids), class_names)
+            notes += label_notes(labels, class_names)
+            if all(mask is None for mask in masks):
+                split, split_note = default_split(labels, ids, graph_ids, seed)
+                notes.append(split_note)
+            split[~has_label(labels)] = NO_SPLIT
+        return cls(
+            adjacency,
+            features,
+            labels,
+            **split_masks(split),
+            ids=ids,
+            class_names=tuple(class_names),
+            feature_names=tuple(feature_names),
+            graph_ids=graph_ids,
+            name=name,
+            notes=tuple(notes),
+        )
+
     @property
     def num_nodes(self) -> int:
         return self.adjacency.shape[0]
@@ -35,3 +102,91 @@ class Graph:
     @property
     def multilabel(self) -> bool:
         return self.labels is not None and self.labels.ndim == 2
+
+    @property
+    def weighted(self) -> bool:
+        return bool((self.adjacency.data != 1).any())
+
+    def subgraph(self, nodes: np.ndarray) -> "Graph":
+        """These nodes (a mask, or positions in the order wanted) and the edges among them."""
+        return replace(
+            self,
+            adjacency=self.adjacency[nodes][:, nodes].sorted_indices(),
+            features=self.features[nodes],
+            labels=None if self.labels is None else self.labels[nodes],
+            train_mask=self.train_mask[nodes],
+            val_mask=self.val_mask[nodes],
+            test_mask=self.test_mask[nodes],
+            ids=self.ids[nodes],
+            graph_ids=None if self.graph_ids is None else np.unique_inverse(self.graph_ids[nodes])[1],
+        )
+
+    def fingerprint(self) -> str:
+        """A hash of all that a model sees: edges, features, labels and split, but no ids or names."""
+        masks = (self.train_mask, self.val_mask, self.test_mask)
+        digest = hashlib.sha256()
+        for array in (self.adjacency, self.features, self.labels, self.graph_ids, *masks):
+            digest.update(repr(None if array is None else tuple(map(int, array.shape))).encode())
+            for block in _blocks_of_values(array):
+                digest.update(np.ascontiguousarray(block, "<f8").data)
+        return digest.hexdigest()[:16]
+
+    def summary(self) -> str:
+        """A few lines for the user to check what was read."""
+        directed = (self.adjacency != self.adjacency.T).nnz > 0
+        loops = np.count_nonzero(self.adjacency.diagonal())
+        edges = self.adjacency.nnz if directed else (self.adjacency.nnz + loops) // 2
+        kind = ("weighted " if self.weighted else "") + ("directed" if directed else "undirected")
+        graphs = "" if self.graph_ids is None else f"{self.graph_ids.max() + 1:,} graphs, "
+        lines = [
+            f"{self.name}: {graphs}{self.num_nodes:,} nodes, {edges:,} {kind} edges",
+            f"features: {self.features.shape[1]:,}{_first_few(self.feature_names)}",
+        ]
+        if self.labels is not None:
+            targets = "labels" if self.multilabel else "classes"
+            train, val, test = self.train_mask.sum(), self.val_mask.sum(), self.test_mask.sum()
+            lines.append(f"{targets}: {len(self.class_names):,}{_first_few(self.class_names)}")
+            lines.append(f"split: {train:,} training, {val:,} validation, {test:,} test nodes")
+        return "\n  ".join(lines + [f"note: {note}" for note in self.notes])
+
+
+def _checked_ids(ids: Any, num_nodes: int) -> np.ndarray:
+    if ids is None:
+        return np.arange(num_nodes)
+    ids = np.asarray(ids)
+    if ids.shape != (num_nodes,):
+        raise InputError(f"The ids have shape {ids.shape}; give one for each of the {num_nodes:,} nodes.")
+    require_distinct(ids)
+    return ids
+
+
+def require_distinct(ids: np.ndarray) -> None:
+    if ids.dtype != object or len(set(ids)) < len(ids):  # sorting Python objects is slow
+        values, counts = np.unique_counts(ids.astype(str) if ids.dtype == object else ids)
+        if counts.max(initial=1) > 1:
+            raise InputError(
+                f"The node id '{values[counts.argmax()]}' occurs {counts.max()} times. Give each node once."
+            )
+
+
+def _checked_graph_ids(graph_ids: Any, adjacency: sp.csr_array) -> np.ndarray:
+    if np.shape(graph_ids) != adjacency.shape[:1]:
+        raise InputError(f"graph_ids must name a graph for each of the {adjacency.shape[0]:,} nodes.")
+    graph_ids = np.unique_inverse(graph_ids).inverse_indices
+    crossing = graph_ids.repeat(np.diff(adjacency.indptr)) != graph_ids[adjacency.indices]
+    if crossing.any():
+        raise InputError("Some edges join nodes of different graphs. Drop them, or give no graph_ids.")
+    return graph_ids
+
+
+def _blocks_of_values(array: Matrix | None) -> Iterator[np.ndarray]:
+    if isinstance(array, np.ndarray):
+        table = array[:, np.newaxis] if array.ndim == 1 else array
+        yield from (table[rows] for rows in row_blocks(table))
+    elif array is not None:
+        yield from (array.indptr, array.indices, array.data)
+
+
+def _first_few(names: Sequence[str], limit: int = 7) -> str:
+    shown = [*names[:limit], "..."] if len(names) > limit else names
+    return f" ({', '.join(shown)})" if names else ""

@@ -1,0 +1,66 @@
+"""Data sets by name: from the data folder, from the package, or downloaded."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import scipy.sparse as sp
+
+from utils.data.downloads import download_planetoid
+from utils.data.edges import edge_list
+from utils.data.graph import Graph
+from utils.data.npz import read_npz
+from utils.data.planetoid import planetoid_files, read_planetoid
+from utils.data.splits import split_masks
+from utils.errors import InputError
+
+BUNDLED_CORA = Path(__file__).with_name("cora.npz")
+
+
+def load_dataset(name: str, data_dir: str | Path | None = None) -> Graph:
+    """Look for `name` in `data_dir` (by default $GAT_DGI_DATA), then in the package, then download it."""
+    name = name.lower()
+    folder = data_dir or os.environ.get("GAT_DGI_DATA")
+    graph = _from_folder(Path(folder).expanduser(), name) if folder else None
+    if name == "cora":
+        bundled = _bundled_cora()  # unlike the Planetoid files, it knows the paper ids and class names
+        if graph is None or graph.fingerprint() == bundled.fingerprint():
+            return bundled
+    return replace(graph or _download(name, folder), name=name)
+
+
+def _from_folder(folder: Path, name: str) -> Graph | None:
+    if not folder.is_dir():
+        raise InputError(f"The data folder {folder} does not exist. Check --data-dir and GAT_DGI_DATA.")
+    entries = {path.name.lower(): path for path in folder.iterdir()}
+    for file in planetoid_files(name):
+        if file in entries:
+            return read_planetoid(folder, entries[file].name[len("ind.") :][: len(name)])
+    if path := entries.get(f"{name}.npz"):
+        return read_npz(path)
+    return None
+
+
+def _bundled_cora() -> Graph:
+    with np.load(BUNDLED_CORA) as cora:
+        ids = cora["ids"].astype(np.int64)
+        words = np.unpackbits(cora["words"], axis=1, count=cora["num_words"]).view(bool)
+        return Graph.from_arrays(
+            edge_list(*cora["edges"], len(ids)),
+            sp.csr_array(words, dtype=np.float32),
+            cora["labels"],
+            **split_masks(cora["split"]),
+            ids=ids,
+            class_names=cora["class_names"],
+            name="cora",
+        )
+
+
+def _download(name: str, folder: str | Path | None) -> Graph:
+    if name in ("citeseer", "pubmed"):
+        return read_planetoid(download_planetoid(planetoid_files(name)), name)
+    raise InputError(
+        f"There is no data set {name!r}. Choose cora, citeseer, pubmed, ppi or reddit, or put ind.{name}.*, "
+        f"{name}.npz, {name}.zip or {name}/ in {folder or 'a folder given by --data-dir or GAT_DGI_DATA'}."
+    )

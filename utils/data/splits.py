@@ -1,0 +1,58 @@
+"""Training, validation and test nodes, held as one number a node."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from utils.errors import InputError
+
+NO_SPLIT, TRAIN, VAL, TEST = -1, 0, 1, 2
+MASK_NAMES = ("train_mask", "val_mask", "test_mask")
+
+
+def split_masks(split: np.ndarray) -> dict[str, Any]:
+    """The three masks, by the names that `Graph` gives them."""
+    return {name: split == part for part, name in enumerate(MASK_NAMES)}
+
+
+def split_from_masks(masks: Sequence[Any], ids: np.ndarray) -> np.ndarray:
+    """Merge three masks, of which any may be None, and refuse them if they overlap."""
+    split = np.full(len(ids), NO_SPLIT)
+    for part, (name, mask) in enumerate(zip(MASK_NAMES, masks, strict=True)):
+        if mask is None:
+            continue
+        if np.shape(mask) != ids.shape or not np.isin(mask, (0, 1)).all():
+            raise InputError(f"{name} must hold True or False for each of the {len(ids):,} nodes.")
+        members = np.flatnonzero(mask)
+        if len(shared := members[split[members] != NO_SPLIT]):
+            raise InputError(
+                f"The splits overlap: node {ids[shared[0]]} is in both {MASK_NAMES[split[shared[0]]]} and "
+                f"{name} ({len(shared):,} nodes in all). Put each node in one split at most."
+            )
+        split[members] = part
+    return split
+
+
+def random_split(strata: np.ndarray, ids: np.ndarray, seed: int) -> np.ndarray:
+    """Split each stratum 60/20/20. The draw follows the sorted ids, so the order of rows has no say."""
+    sortable_ids = ids.astype(np.dtypes.StringDType()) if ids.dtype == object else ids
+    shuffled = np.random.default_rng(seed).permutation(sortable_ids.argsort())
+    by_stratum = shuffled[strata[shuffled].argsort(kind="stable")]
+    sizes = np.unique_counts(strata).counts
+    held_out = np.rint(0.2 * sizes).astype(int)
+    part_sizes = np.column_stack([sizes - 2 * held_out, held_out, held_out])
+    split = np.empty(len(strata), int)
+    split[by_stratum] = np.tile([TRAIN, VAL, TEST], len(sizes)).repeat(part_sizes.ravel())
+    return split
+
+
+def default_split(
+    labels: np.ndarray, ids: np.ndarray, graph_ids: np.ndarray | None, seed: int
+) -> tuple[np.ndarray, str]:
+    """A seeded split and its note: of whole graphs where there are enough, else of each class's nodes."""
+    if graph_ids is not None and (num_graphs := graph_ids.max() + 1) >= 3:
+        split = random_split(np.zeros(num_graphs), np.arange(num_graphs), seed)[graph_ids]
+        return split, f"No split was given: drew 60/20/20 of the graphs with seed {seed}."
+    split = random_split(labels if labels.ndim == 1 else labels[:, 0] < 0, ids, seed)
+    return split, f"No split was given: drew 60/20/20 of the labelled nodes with seed {seed}."
