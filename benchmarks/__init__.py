@@ -1,0 +1,1 @@
+"""Times this package beside PyG, DGL and Spektral: `python -m benchmarks --help`."""
