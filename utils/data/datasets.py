@@ -7,15 +7,17 @@ from pathlib import Path
 import numpy as np
 import scipy.sparse as sp
 
-from utils.data.downloads import download_planetoid
+from utils.data.downloads import download_graphsage, download_planetoid
 from utils.data.edges import edge_list
 from utils.data.graph import Graph
+from utils.data.graphsage import graph_files, read_graphsage
 from utils.data.npz import read_npz
 from utils.data.planetoid import planetoid_files, read_planetoid
 from utils.data.splits import split_masks
 from utils.errors import InputError
 
 BUNDLED_CORA = Path(__file__).with_name("cora.npz")
+GRAPHSAGE_COUNTS = {"ppi": (56_944, 50, 121), "reddit": (232_965, 602, 41)}  # nodes, features, classes
 
 
 def load_dataset(name: str, data_dir: str | Path | None = None) -> Graph:
@@ -39,6 +41,10 @@ def _from_folder(folder: Path, name: str) -> Graph | None:
             return read_planetoid(folder, entries[file].name[len("ind.") :][: len(name)])
     if path := entries.get(f"{name}.npz"):
         return read_npz(path)
+    if path := entries.get(f"{name}.zip"):
+        return read_graphsage(path)
+    if (path := entries.get(name)) and graph_files(path):
+        return read_graphsage(path)
     return None
 
 
@@ -60,7 +66,25 @@ def _bundled_cora() -> Graph:
 def _download(name: str, folder: str | Path | None) -> Graph:
     if name in ("citeseer", "pubmed"):
         return read_planetoid(download_planetoid(planetoid_files(name)), name)
+    if name in GRAPHSAGE_COUNTS:
+        return _read_download(download_graphsage(f"{name}.zip"), GRAPHSAGE_COUNTS[name])
     raise InputError(
         f"There is no data set {name!r}. Choose cora, citeseer, pubmed, ppi or reddit, or put ind.{name}.*, "
         f"{name}.npz, {name}.zip or {name}/ in {folder or 'a folder given by --data-dir or GAT_DGI_DATA'}."
     )
+
+
+def _read_download(archive: Path, expected: tuple[int, int, int]) -> Graph:
+    """The counts stand in for a checksum. An archive that fails does not stay in the cache."""
+    try:
+        graph = read_graphsage(archive)
+        counts = (*graph.features.shape, len(graph.class_names))
+        if counts != expected:
+            raise InputError(f"{archive} has {counts} nodes, features and classes, not {expected}.")
+    except InputError as error:
+        archive.unlink()
+        raise InputError(
+            f"{error} The download was deleted. Try again, or put a sound {archive.name} in a folder given "
+            "by --data-dir or GAT_DGI_DATA."
+        ) from error
+    return graph

@@ -6,9 +6,11 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
-from utils.errors import InputError
+from utils.errors import InputError, require_memory
+
+TOO_LARGE = "Check that the file is sound, or use a machine with more memory."
 
 # What the parsers raise on a missing, damaged or foreign file. XML's ParseError is a SyntaxError.
 _FILE_ERRORS = (
@@ -31,3 +33,14 @@ def reading(path: str | Path, expected: str) -> Iterator[None]:
     except _FILE_ERRORS as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else str(error).strip()
         raise InputError(f"Cannot read {path} ({cause}). It should be {expected}.") from error
+
+
+@contextmanager
+def open_zip(path: Path) -> Iterator[ZipFile]:
+    """Open an archive whose stated size fits in memory. Members are read in place, never unpacked."""
+    with ZipFile(path) as archive:
+        for name in archive.namelist():
+            if name.startswith("/") or ".." in name.replace("\\", "/").split("/"):
+                raise InputError(f"{path} holds {name!r}, a path that leads out of it. Get a sound copy.")
+        require_memory(sum(item.file_size for item in archive.infolist()), f"Reading {path}", TOO_LARGE)
+        yield archive

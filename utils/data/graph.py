@@ -95,6 +95,29 @@ class Graph:
             notes=tuple(notes),
         )
 
+    @classmethod
+    def from_networkx(
+        cls,
+        graph: Any,
+        *,
+        label: str | Sequence[str] = (),
+        split: str | None = None,
+        ignore: str | Sequence[str] = (),
+        directed: bool | None = None,
+        feature_names: Sequence[str] = (),
+        seed: int = 0,
+        name: str = "graph",
+    ) -> "Graph":
+        """Read node attributes as the columns of a node table, and the edge attribute `weight`.
+
+        A list or an array gives a column for each entry. By default `directed` follows `graph`.
+        """
+        from utils.data.attributes import networkx_parts  # imports pandas
+
+        parts = networkx_parts(graph, label=label, split=split, ignore=ignore, feature_names=feature_names)
+        directed = graph.is_directed() and directed is not False
+        return cls.from_arrays(**parts, directed=directed, seed=seed, name=name)
+
     @property
     def num_nodes(self) -> int:
         return self.adjacency.shape[0]

@@ -11,13 +11,12 @@ import scipy.sparse as sp
 
 from utils.data.edges import edge_list
 from utils.data.features import Matrix
-from utils.data.files import reading
+from utils.data.files import TOO_LARGE, open_zip, reading
 from utils.data.graph import Graph
 from utils.data.labels import UNKNOWN
 from utils.data.splits import NO_SPLIT, TEST, TRAIN, VAL, split_masks
 from utils.errors import InputError, require_memory
 
-_TOO_LARGE = "Check that the file is sound, or use a machine with more memory."
 _BYTES_PER_NODE = 64  # for its id, label, masks and row offsets while the graph is built
 
 
@@ -26,7 +25,7 @@ def read_npz(path: Path, *, directed: bool = False, seed: int = 0) -> Graph:
     expected = (
         "an npz file with the arrays edges and features, or adj_data, adj_indices, adj_indptr, adj_shape"
     )
-    with reading(path, expected), ZipFile(path) as archive:
+    with reading(path, expected), open_zip(path) as archive:
         arrays = _Arrays(archive)
         parts = _edge_layout(arrays) if "edges" in arrays else _csr_layout(arrays)
         parts["class_names"] = arrays.get("class_names", ())
@@ -38,7 +37,7 @@ def read_feature_file(path: Path) -> Matrix:
     with reading(path, "a .npy array of numbers, or a .npz written by scipy.sparse.save_npz"):
         if path.suffix.lower() != ".npz":
             return np.lib.format.open_memmap(path, mode="r")
-        with ZipFile(path) as archive:
+        with open_zip(path) as archive:
             _require_room_for_shape(_Arrays(archive)["shape"], path)
         features = sp.load_npz(path)
         if hasattr(features, "check_format"):
@@ -48,7 +47,7 @@ def read_feature_file(path: Path) -> Matrix:
 
 def read_array(file: IO[bytes], what: str) -> np.ndarray:
     """Read an open `.npy` file, if the size that its header states can fit."""
-    require_memory(_stated_bytes(file) or 0, what, _TOO_LARGE)
+    require_memory(_stated_bytes(file) or 0, what, TOO_LARGE)
     file.seek(0)
     return np.lib.format.read_array(file, allow_pickle=False)
 
@@ -56,10 +55,9 @@ def read_array(file: IO[bytes], what: str) -> np.ndarray:
 def _stated_bytes(file: IO[bytes]) -> int | None:
     """The size of the array in a `.npy` file, or None for a pickled one."""
     formats = np.lib.format
-    is_first_version = formats.read_magic(file) == (1, 0)
-    shape, _, dtype = (formats.read_array_header_1_0 if is_first_version else formats.read_array_header_2_0)(
-        file
-    )
+    version = formats.read_magic(file)
+    read_header = formats.read_array_header_1_0 if version == (1, 0) else formats.read_array_header_2_0
+    shape, _, dtype = read_header(file)
     return None if dtype.hasobject else math.prod(shape) * dtype.itemsize
 
 
@@ -73,7 +71,7 @@ class _Arrays(Mapping[str, np.ndarray]):
             if member.endswith(".npy"):
                 with archive.open(member) as file:
                     self.sizes[member.removesuffix(".npy")] = _stated_bytes(file)
-        require_memory(sum(filter(None, self.sizes.values())), f"Reading {archive.filename}", _TOO_LARGE)
+        require_memory(sum(filter(None, self.sizes.values())), f"Reading {archive.filename}", TOO_LARGE)
         if pickled := [key for key in ("edges", "features", "labels") if self.sizes.get(key, 0) is None]:
             raise InputError(
                 f"{archive.filename} holds {pickled[0]!r} as a pickle, which is never read. "
@@ -106,7 +104,7 @@ class _Arrays(Mapping[str, np.ndarray]):
 
 
 def _require_room_for_shape(shape: np.ndarray, path: object) -> None:
-    require_memory(_BYTES_PER_NODE * float(shape.max()), f"The shape {shape.tolist()} in {path}", _TOO_LARGE)
+    require_memory(_BYTES_PER_NODE * float(shape.max()), f"The shape {shape.tolist()} in {path}", TOO_LARGE)
 
 
 def _csr_layout(arrays: _Arrays) -> dict[str, Any]:

@@ -1,0 +1,43 @@
+"""Time `read_tables` beside `pandas.read_csv` on the same two files: python -m benchmarks.read_tables"""
+
+import argparse
+import timeit
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+
+from utils.data.tables import read_tables
+from utils.data.writers import write_table
+
+
+def write_tables(folder: Path, num_nodes: int, num_edges: int, num_features: int, text_ids: bool) -> None:
+    """Shuffled ids with gaps, and edges in no order: the slowest case for matching and sorting."""
+    rng = np.random.default_rng(0)
+    ids = rng.choice(10 * num_nodes, num_nodes, replace=False)
+    ids = np.strings.add("n", ids.astype(str)) if text_ids else ids
+    features = {f"x{i}": rng.normal(size=num_nodes).astype(np.float32).round(4) for i in range(num_features)}
+    write_table(folder / "nodes.csv", {"id": ids, "label": rng.choice(list("abcde"), num_nodes), **features})
+    write_table(folder / "edges.csv", {end: rng.choice(ids, num_edges) for end in ("source", "target")})
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--nodes", type=int, default=1_000_000)
+    parser.add_argument("--edges", type=int, default=10_000_000)
+    parser.add_argument("--features", type=int, default=8)
+    parser.add_argument("--text-ids", action="store_true", help="ids like n123 instead of integers")
+    parser.add_argument("--repeat", type=int, default=3, help="the best time of this many counts")
+    args = parser.parse_args()
+    with TemporaryDirectory() as folder:
+        write_tables(Path(folder), args.nodes, args.edges, args.features, args.text_ids)
+        files = Path(folder, "edges.csv"), Path(folder, "nodes.csv")
+        jobs = (lambda: [pd.read_csv(file) for file in files], lambda: read_tables(*files, label="label"))
+        theirs, ours = np.min([[timeit.timeit(job, number=1) for job in jobs] for _ in range(args.repeat)], 0)
+    print(f"{args.nodes:,} nodes, {args.edges:,} edges, {args.features} features")
+    print(f"pandas.read_csv  {theirs:.2f} s\nread_tables      {ours:.2f} s\nratio            {ours / theirs:.2f}")
+
+
+if __name__ == "__main__":
+    main()

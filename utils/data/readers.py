@@ -1,0 +1,82 @@
+"""A graph from one file or folder, in whichever layout it has."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from utils.data.features import are_id_features, id_features
+from utils.data.files import reading
+from utils.data.graph import Graph
+from utils.data.graphsage import GRAPH_SUFFIX, graph_files, read_graphsage
+from utils.data.npz import read_npz
+from utils.errors import InputError
+
+LAYOUTS = (
+    "a LINQS .content or .cites file, an .npz, a .graphml, GraphSAGE's .zip, or a folder with one LINQS or "
+    "GraphSAGE graph. For CSV or TSV tables, use --edges and --nodes"
+)
+
+
+def read_graph(
+    path: str | Path,
+    *,
+    directed: bool = False,
+    label: str | Sequence[str] = (),
+    split: str | None = None,
+    ignore: str | Sequence[str] = (),
+    seed: int = 0,
+    feature_names: Sequence[str] = (),
+) -> Graph:
+    """Read the LINQS pair, either npz layout, GraphSAGE's layout or GraphML.
+
+    `label`, `split` and `ignore` name node attributes of GraphML. `feature_names` picks features by name.
+    """
+    path = _graph_file(Path(path))
+    suffix = path.suffix.lower()
+    if path.name.lower().endswith((".graphml", ".graphml.gz", ".graphml.bz2")):
+        import networkx as nx
+
+        with reading(path, "a GraphML file"):
+            try:
+                graph = nx.read_graphml(path)
+            except nx.NetworkXError as error:
+                raise ValueError(error) from error
+        columns = {"label": label, "split": split, "ignore": ignore, "feature_names": feature_names}
+        return Graph.from_networkx(graph, **columns, directed=directed, seed=seed, name=path.stem)  # type: ignore[arg-type]
+
+    if suffix in (".content", ".cites"):
+        from utils.data.linqs import read_linqs as read  # imports pandas
+    elif suffix == ".npz":
+        read = read_npz
+    elif suffix == ".zip" or path.name.endswith(GRAPH_SUFFIX):
+        read = read_graphsage
+    else:
+        raise InputError(f"Cannot tell the layout of {path} from its name. Give {LAYOUTS}.")
+    if label or split or ignore:
+        raise InputError(f"{path} has no named columns, so leave out --label, --split and --ignore.")
+    return _with_features(read(path, directed=directed, seed=seed), tuple(feature_names))
+
+
+def _graph_file(path: Path) -> Path:
+    if not path.exists():
+        raise InputError(f"There is no file or folder {path}. Check the path.")
+    if not path.is_dir():
+        return path
+    found = sorted([*path.glob("[!.]*.content"), *graph_files(path)])
+    if len(found) > 1:
+        raise InputError(f"{path} holds several graphs: {', '.join(file.name for file in found)}. Name one.")
+    if not found:
+        raise InputError(f"There is no graph in the folder {path}. Give {LAYOUTS}.")
+    return found[0]
+
+
+def _with_features(graph: Graph, names: tuple[str, ...]) -> Graph:
+    """Match features by name. Where the file names none, they count by position."""
+    if are_id_features(names):
+        return replace(graph, features=id_features(graph.ids, names)[0], feature_names=names)
+    if not names or names == graph.feature_names or not graph.feature_names:
+        return graph
+    column_of = {name: column for column, name in enumerate(graph.feature_names)}
+    if missing := [name for name in names if name not in column_of]:
+        raise InputError(f"{graph.name} has no feature {missing[0]!r}, and the model needs it. Add it.")
+    return replace(graph, features=graph.features[:, [column_of[name] for name in names]], feature_names=names)
