@@ -28,7 +28,7 @@ def main() -> None:
     parser.add_argument("--edges", type=int, default=10_000_000)
     parser.add_argument("--features", type=int, default=8)
     parser.add_argument("--text-ids", action="store_true", help="ids like n123 instead of integers")
-    parser.add_argument("--repeat", type=int, default=3, help="the best time of this many counts")
+    parser.add_argument("--repeat", type=int, default=5, help="the best time of this many counts")
     args = parser.parse_args()
     with TemporaryDirectory() as folder:
         write_tables(Path(folder), args.nodes, args.edges, args.features, args.text_ids)
@@ -36,7 +36,9 @@ def main() -> None:
         jobs = (lambda: [pd.read_csv(file) for file in files], lambda: read_tables(*files, label="label"))
         theirs, ours = np.min([[timeit.timeit(job, number=1) for job in jobs] for _ in range(args.repeat)], 0)
     print(f"{args.nodes:,} nodes, {args.edges:,} edges, {args.features} features")
-    print(f"pandas.read_csv  {theirs:.2f} s\nread_tables      {ours:.2f} s\nratio            {ours / theirs:.2f}")
+    print(f"pandas.read_csv  {theirs:.2f} s")
+    print(f"read_tables      {ours:.2f} s")
+    print(f"ratio            {ours / theirs:.2f}")
 
 
 if __name__ == "__main__":

@@ -43,7 +43,7 @@ def networkx_parts(
 
 
 def _flattened(attributes: dict[Any, Any]) -> dict[str, Any]:
-    cells = {}
+    cells: dict[str, Any] = {}
     for name, value in attributes.items():
         if isinstance(value, list | tuple | np.ndarray):
             cells |= {f"{name}_{i}": entry for i, entry in enumerate(np.ravel(value).tolist())}

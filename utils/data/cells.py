@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 
+from utils.data.graph import are_distinct
 from utils.errors import InputError
 
 _THOUSANDS = r"[+-]?[1-9]\d{0,2},\d{3}"
@@ -36,6 +37,8 @@ def _key(name: str) -> str:
 
 def as_text(values: np.ndarray) -> np.ndarray:
     """Python strings without padding. A missing value becomes empty."""
+    if values.dtype.kind == "S":
+        values = np.strings.decode(values, errors="replace")
     text = np.strings.strip(values.astype(np.dtypes.StringDType())).astype(object)
     text[pd.isna(values)] = ""
     return text
@@ -96,8 +99,8 @@ def node_ids(column: pd.Series, origin: str) -> np.ndarray:
         raise InputError(f"There are no nodes in {origin}. Add a row for each node.")
     if ids.dtype == object and (empty := ids == "").any():
         raise InputError(f"Row {empty.argmax() + 1:,} has no id in {origin}. Give each node one.")
-    if (repeated := pd.Series(ids, dtype=ids.dtype).duplicated()).any():
-        row = repeated.argmax()
+    if not are_distinct(ids):
+        row = pd.Series(ids).duplicated().argmax()
         raise InputError(
             f"The node id '{ids[row]}' comes again in row {row + 1:,} of {origin}. Give each node once, or "
             "name the column of ids with --id."

@@ -1,6 +1,7 @@
 """Which columns of a node table are the labels, the split and the features."""
 
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -75,7 +76,9 @@ class NodeColumns:
 
     def _features(self, frame: pd.DataFrame, ids: np.ndarray) -> dict[str, Any]:
         if self.feature_names:
-            names = named_columns(self.others, self.feature_names, "among the features, and the model needs it")
+            names = named_columns(
+                self.others, self.feature_names, "among the features, and the model needs it"
+            )
         else:
             words = [name for name in self.others if holds_only_words(frame[name])]
             self.notes += [f"Left out the column {name!r}: it holds text, not numbers." for name in words]
@@ -94,15 +97,22 @@ class NodeColumns:
         if not names:
             self.notes.append(f"The label column {self.labels[0]!r} is empty.")
             return {}
-        for name in _LIKE_MISSING.intersection(map(str.lower, names)):
-            self.notes.append(f"The label {name!r} counts as a class. Only an empty cell means unknown.")
-        if len(set(map(str.casefold, names))) < len(names):
-            self.notes.append("Some class names differ only in case, and count as different classes.")
+        self.notes += _doubtful_classes(names)
         return {"labels": labels, "class_names": names}
 
 
 def _as_list(names: str | Sequence[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
+
+
+def _doubtful_classes(names: list[str]) -> Iterator[str]:
+    first_spelling: dict[str, str] = {}
+    for name in names:
+        key = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+        if key in _LIKE_MISSING:
+            yield f"The label {name!r} counts as a class. Only an empty cell means unknown."
+        if first_spelling.setdefault(key, name) != name:
+            yield f"The labels {first_spelling[key]!r} and {name!r} look alike, but count as two classes."
 
 
 def _split(column: pd.Series, ids: np.ndarray) -> np.ndarray:

@@ -53,7 +53,7 @@ def _bundled_cora() -> Graph:
         ids = cora["ids"].astype(np.int64)
         words = np.unpackbits(cora["words"], axis=1, count=cora["num_words"]).view(bool)
         return Graph.from_arrays(
-            edge_list(*cora["edges"], len(ids)),
+            edge_list(cora["edges"][0], cora["edges"][1], len(ids)),
             sp.csr_array(words, dtype=np.float32),
             cora["labels"],
             **split_masks(cora["split"]),

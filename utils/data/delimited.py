@@ -2,23 +2,25 @@
 
 import csv
 import io
+import mmap
 import re
 import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from pandas.io.common import get_handle
 
+from utils.data.blocks import map_blocks
 from utils.data.files import reading
 from utils.errors import InputError
 
 EXPECTED = "a table with the same number of cells in each row, split by commas, tabs, semicolons or spaces"
 DELIMITERS = "\t;,|"  # commas after semicolons, beside which they are decimal marks
 SAMPLE_ROWS = 100
-BLOCK_BYTES = 1 << 18
 
 
 class TextTable:
@@ -28,10 +30,8 @@ class TextTable:
         self.path = Path(path)
         self.notes: list[str] = []
         with reading(path, EXPECTED):
-            with get_handle(self.path, "rb", compression="infer", is_text=False) as handles:
-                self.data = handles.handle.read().removeprefix("\ufeff".encode())
-            self._blank_comments(comment.encode())
-            lines = self._first_lines()
+            self._data = _contents(self.path)
+            lines = self._first_lines(comment)
             self.delimiter = _delimiter([line for _, line in lines])
             rows = [(end, _cells(line, self.delimiter)) for end, line in lines]
         rows = [(end, cells) for end, cells in rows if any(cells)]
@@ -40,37 +40,41 @@ class TextTable:
         start = next((row for row, (_, cells) in enumerate(rows) if not _is_title(cells)), 0)
         if start:
             self.notes.append(f"Skipped the title {max(rows[0][1])!r} in {self.path.name}.")
-        self._title_end, self._header_end = rows[start - 1][0] if start else 0, rows[start][0]
+        self._lines_above = len(self._data[: rows[start][0]].splitlines()) - 1
+        self._blank_comments(comment.encode(), rows[start][0])
         sample = [cells for _, cells in rows[start:]]
         # Spreadsheets leave empty columns around a table.
         self._filled = [i for i in range(len(sample[0])) if any(any(row[i : i + 1]) for row in sample)]
         self.first_rows = [["".join(row[i : i + 1]) for i in self._filled] for row in sample]
 
-    def _blank_comments(self, mark: bytes) -> None:
-        if b"#" in self.data:
-            data, count = re.subn(rb"\n" + mark + rb"[^\r\n]*", b"\n", b"\n" + self.data)
-            self.data = data[1:]
-            if count:
-                self.notes.append(f"Skipped {count:,} comment lines in {self.path.name}.")
+    def _first_lines(self, comment: str) -> list[tuple[int, str]]:
+        """The first lines that are not blank or comments, each with the offset of its end."""
+        lines = ((m.end(), m[0].decode("utf-8-sig")) for m in re.finditer(rb"[^\r\n]+", self._data))
+        kept = ((end, line) for end, line in lines if line.strip() and not line.startswith(comment))
+        return list(islice(kept, SAMPLE_ROWS))
 
-    def _first_lines(self) -> list[tuple[int, str]]:
-        """The first lines that are not blank, each with the offset of its end."""
-        matches = zip(range(SAMPLE_ROWS), re.finditer(rb"[^\r\n]+", self.data), strict=False)
-        return [(match.end(), match[0].decode()) for _, match in matches if match[0].strip()]
+    def _blank_comments(self, mark: bytes, start: int) -> None:
+        """The parser's own handling of comments would cut a URL at its fragment."""
+        count = sum(line.startswith(mark) for line in self._data[:start].splitlines())
+        if self._data.find(b"#", start) >= 0:
+            self._data, count = re.subn(rb"(?m)^" + mark + rb"[^\r\n]*", b"", self._data)
+        if count:
+            self.notes.append(f"Skipped {count:,} lines of {self.path.name} that start with '#'.")
 
     def read(self, *, header: bool, dtypes: Mapping[int, object]) -> pd.DataFrame:
         """The rows, with columns numbered from 0. Only an empty cell is missing, so `NA` stays text."""
-        start, width = self._header_end if header else self._title_end, len(self.first_rows[0])
+        width = len(self.first_rows[0])
         if header and len(self.first_rows) == 1:
             return pd.DataFrame(columns=range(width))
-        file = io.BytesIO(self.data)
-        file.seek(start)
+        # Given a path, pandas parses on several cores.
+        file = io.BytesIO(self._data) if isinstance(self._data, bytes) else self.path
         with reading(self.path, EXPECTED), warnings.catch_warnings():
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)
             frame = pd.read_csv(
                 file,
                 sep=r"\s+" if self.delimiter == " " else self.delimiter,
                 header=None,
+                skiprows=self._lines_above + header,
                 dtype={self._filled[column]: dtype for column, dtype in dtypes.items()},
                 keep_default_na=False,
                 na_values=[""],
@@ -78,8 +82,8 @@ class TextTable:
             )
         if frame.shape[1] <= self._filled[-1] or frame.drop(columns=self._filled).notna().any(axis=None):
             raise InputError(
-                f"The first row of {self.path}, {self.first_rows[0][:7]}, has {width} cells, and the next has "
-                f"{frame.shape[1]}. Remove any title above the table, and give each column a name."
+                f"The rows of {self.path} do not fit its first one, {self.first_rows[0][:7]}. Remove any "
+                "title above the table, and give each column a name and each row all its cells."
             )
         frame = frame[self._filled].set_axis(range(width), axis=1)
         return frame.dropna(how="all") if frame[0].hasnans else frame
@@ -89,26 +93,33 @@ class TextTable:
     ) -> pd.DataFrame:
         """Like `read`. Ids come as integers, which is several times faster, only if that changes none."""
         sample = (row[column] for row in self.first_rows[header:] for column in id_columns)
-        if all(map(str.isdigit, sample)) and not self._has_decorated_integers():
+        if all(re.fullmatch(r"0|[1-9]\d*", cell) for cell in sample) and not self._has_decorated_integers():
             frame = self.read(header=header, dtypes=dtypes)
-            if all(frame[column].dtype == np.int64 for column in id_columns):
+            if all(
+                frame[column].dtype == np.int64 and frame[column].to_numpy().min() >= 0
+                for column in id_columns
+            ):
                 return frame
         return self.read(header=header, dtypes={**dtypes, **dict.fromkeys(id_columns, object)})
 
     def _has_decorated_integers(self) -> bool:
-        """Whether a cell starts like 007, +7 or -0. A regular expression would take longer than parsing."""
-        text = np.frombuffer(self.data, np.uint8)
-        if re.match(rb"0\d|\+|-0", self.data):
-            return True
-        for start in range(0, len(text), BLOCK_BYTES):
-            block = text[start : start + BLOCK_BYTES + 2]
-            before, first, second = block[:-2], block[1:-1], block[2:]
+        """Whether a cell starts like 007 or +7. A regular expression would take longer than parsing."""
+        text = np.frombuffer(self._data, np.uint8)
+
+        def found_in(block: slice) -> bool:
+            before, first, second = text[:-2][block], text[1:-1][block], text[2:][block]
             starts_cell = (before <= ord('"')) | (before == ord(self.delimiter))  # white space, or a quote
             decorated = ((first == ord("0")) & (second - ord("0") < 10)) | (first == ord("+"))
-            decorated |= (first == ord("-")) & (second == ord("0"))
-            if (starts_cell & decorated).any():
-                return True
-        return False
+            return bool((starts_cell & decorated).any())
+
+        return any(map_blocks(found_in, len(text) - 2))
+
+
+def _contents(path: Path) -> bytes | mmap.mmap:
+    with get_handle(path, "rb", compression="infer", is_text=False) as handles:
+        if handles.compression["method"] or not path.stat().st_size:
+            return handles.handle.read()
+        return mmap.mmap(handles.handle.fileno(), 0, access=mmap.ACCESS_READ)
 
 
 def _cells(line: str, delimiter: str) -> list[str]:

@@ -9,11 +9,13 @@ import scipy.sparse as sp
 from utils.data.cells import as_text, find_column, numbers
 from utils.data.delimited import TextTable
 from utils.data.edges import edge_list
+from utils.data.matching import positions_among
 from utils.errors import InputError
 
 SOURCE_NAMES = ("source", "src", "from", "sender", "source id", "source node", "from id", "from node id")
 TARGET_NAMES = ("target", "dst", "to", "receiver", "target id", "target node", "to id", "to node id")
 WEIGHT_NAMES = ("weight", "weights", "edge weight", "w")
+WIDEST_FIXED_ID = 64  # bytes; beyond that, Python strings take less memory
 _NAME_THE_COLUMNS = "Start the file with a header that names source, target and any weight."
 
 
@@ -25,18 +27,19 @@ def read_edge_table(
     table = TextTable(path, comment="# " if hashtags else "#")
     ends, weights = _read_columns(table, ids)
     if ids is None:
-        ids = pd.unique(ends.ravel())
+        ids = pd.unique(np.concatenate(ends))
         ids = np.sort(ids) if ids.dtype != object else np.setdiff1d(as_text(ids), [""])
     if len(ids) == 0:
         raise InputError(f"{path} has no edges, and there is no node table. Give one with --nodes.")
 
-    positions = _positions(ends.ravel(), ids).reshape(ends.shape)
+    positions = positions_among(ids, ends)
     if positions.min(initial=0) < 0:
         kept = (positions >= 0).all(axis=0)
-        example = as_text(ends.T[positions.T < 0][:1])[0]
+        row = kept.argmin()
+        example = as_text(ends[positions[:, row].argmin()][[row]])[0]
         if not example and not drop_unknown:
-            raise InputError(f"Row {kept.argmin() + 1:,} of {path} lacks a source or a target. Add it.")
-        problem = f"{np.count_nonzero(~kept):,} of the {len(kept):,} edges in {table.path.name}"
+            raise InputError(f"Row {row + 1:,} of {path} lacks a source or a target. Add it.")
+        problem = f"{np.count_nonzero(~kept):,} of the {len(ends[0]):,} edges in {table.path.name}"
         cause = f"name nodes that are not in {id_origin}, such as {example!r}."
         if not kept.any():
             raise InputError(f"{problem} {cause} Check the ids, or name their column with --id.")
@@ -47,8 +50,8 @@ def read_edge_table(
     return edge_list(positions[0], positions[1], len(ids), weights), ids, table.notes
 
 
-def _read_columns(table: TextTable, ids: np.ndarray | None) -> tuple[np.ndarray, np.ndarray | None]:
-    """Sources and targets as [2, E], and any weights."""
+def _read_columns(table: TextTable, ids: np.ndarray | None) -> tuple[list[np.ndarray], np.ndarray | None]:
+    """Sources and targets, and any weights."""
     names = table.first_rows[0]
     if len(names) < 2:
         raise InputError(f"{table.path} has one column. Each row needs a source and a target.")
@@ -61,7 +64,9 @@ def _read_columns(table: TextTable, ids: np.ndarray | None) -> tuple[np.ndarray,
         weight_name = find_column(names, WEIGHT_NAMES)
         weight = names.index(weight_name) if weight_name else None
         if not all(named):
-            table.notes.append(f"Took {names[first]!r} and {names[first + 1]!r} as source and target columns.")
+            table.notes.append(
+                f"Took {names[first]!r} and {names[first + 1]!r} as source and target columns."
+            )
         if unused := [name for i, name in enumerate(names) if name and i not in (*columns, weight)]:
             table.notes.append(f"Left out the edge columns {', '.join(unused)}. Weights go under 'weight'.")
     elif len(names) > 3:
@@ -70,14 +75,32 @@ def _read_columns(table: TextTable, ids: np.ndarray | None) -> tuple[np.ndarray,
         weight = 2
         table.notes.append(f"Took the third column of {table.path.name} as edge weights.")
 
-    frame = table.read_with_ids(columns, header=header, dtypes={})
-    ends = np.stack([frame[column].to_numpy() for column in columns])
-    if ids is None and ends.dtype == object:
+    frame = _read_ends(table, columns, header, ids)
+    ends = [frame[column].to_numpy() for column in columns]
+    if ids is None and ends[0].dtype == object:
         _check_first_row(table.path, [names[column] for column in columns], ends, header)
     if weight is None:
         return ends, None
     remedy = f"Give each edge in {table.path} a number as its weight."
     return ends, numbers(frame[[weight]].set_axis(["weight"], axis=1), None, remedy)[:, 0]
+
+
+def _read_ends(table: TextTable, columns: list[int], header: bool, ids: np.ndarray | None) -> pd.DataFrame:
+    """Short text ids come as bytes of a fixed width, which spares millions of Python strings."""
+    if ids is not None and ids.dtype == object:
+        width = max(map(len, map(str.encode, ids))) // 8 * 8 + 8
+        if width <= WIDEST_FIXED_ID:
+            frame = table.read(header=header, dtypes=dict.fromkeys(columns, f"S{width}"))
+            if all(_none_cut_or_empty(frame[column].to_numpy()) for column in columns):
+                return frame
+    return table.read_with_ids(columns, header=header, dtypes={})
+
+
+def _none_cut_or_empty(cells: np.ndarray) -> bool:
+    if cells.dtype.kind != "S":
+        return False
+    letters = np.ascontiguousarray(cells).view(np.uint8).reshape(len(cells), -1)
+    return bool(letters[:, 0].all()) and not letters[:, -1].any()
 
 
 def _starts_with_names(rows: list[list[str]], ids: np.ndarray | None) -> bool:
@@ -89,19 +112,10 @@ def _starts_with_names(rows: list[list[str]], ids: np.ndarray | None) -> bool:
     return len(rows) > 1 and all(cell.isdigit() for row in rows[1:] for cell in row[:2])
 
 
-def _check_first_row(path: Path, first: list[str], ends: np.ndarray, header: bool) -> None:
+def _check_first_row(path: Path, first: list[str], ends: list[np.ndarray], header: bool) -> None:
     """Without a node table, only repeats tell a header's names from ids."""
     if header and ((ends[0] == first[0]) & (ends[1] == first[1])).any():
         raise InputError(f"The header of {path} comes again among its rows. Keep only the first.")
     in_doubt = not header and not any(cell.isdigit() for cell in first)
-    if in_doubt and not any((ends[:, 1:] == cell).any() for cell in first):
+    if in_doubt and not any((end[1:] == cell).any() for end in ends for cell in first):
         raise InputError(f"Cannot tell if {first} in {path} is a header or an edge. {_NAME_THE_COLUMNS}")
-
-
-def _positions(ends: np.ndarray, ids: np.ndarray) -> np.ndarray:
-    """The row of each end among `ids`, or -1."""
-    if ends.dtype == object or ids.dtype == object:
-        codes, distinct = pd.factorize(ends, use_na_sentinel=False)
-        rows = pd.Index(as_text(ids), dtype=object).get_indexer(pd.Index(as_text(distinct), dtype=object))
-        return rows.astype(np.int32)[codes]
-    return pd.Index(ids).get_indexer(ends).astype(np.int32)

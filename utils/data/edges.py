@@ -1,16 +1,18 @@
 """From edges in any order and form to one sorted adjacency matrix without repeats."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
+from utils.data.blocks import map_blocks
 from utils.errors import InputError
 
 
 def edge_list(sources: Any, targets: Any, num_nodes: int, weights: Any = None) -> sp.coo_array:
     """The matrix in which each target gathers from its source."""
-    weights = np.ones(len(sources), np.float32) if weights is None else weights
+    weights = np.broadcast_to(np.float32(1), len(sources)) if weights is None else weights
     return sp.coo_array((weights, (targets, sources)), shape=(num_nodes, num_nodes))
 
 
@@ -25,37 +27,70 @@ def checked_adjacency(matrix: Any, directed: bool) -> tuple[sp.csr_array, list[s
         raise InputError("The graph has no nodes.")
     entries = matrix.tocoo() if sp.issparse(matrix) else sp.coo_array(matrix.astype(float, copy=False))
     rows, columns, weights = entries.row, entries.col, entries.data
-    usable = (weights >= 0) & (weights <= np.finfo(np.float32).max)
-    if not usable.all():
-        raise InputError(f"An edge has the weight {weights[~usable][0]}. Weights must be finite, 0 or more.")
+    lightest, heaviest = (weights.min(), weights.max()) if len(weights) else (1, 1)
+    if not (lightest >= 0 and float(heaviest) <= np.finfo(np.float32).max.item()):
+        bad = heaviest if lightest >= 0 else lightest
+        raise InputError(f"An edge has the weight {bad}. Weights must be finite, 0 or more.")
 
     notes = []
-    weights = weights.astype(np.float32, copy=False)
-    if not weights.all():
-        kept = weights != 0
+    if np.float32(lightest) == 0:
+        kept = weights.astype(np.float32) != 0
         notes.append(f"Dropped {np.count_nonzero(~kept):,} edges of weight 0.")
         rows, columns, weights = rows[kept], columns[kept], weights[kept]
-    if not directed:
-        rows, columns, weights = np.r_[rows, columns], np.r_[columns, rows], np.r_[weights, weights]
-    return _merge_repeats(rows, columns, weights, matrix.shape[0]), notes
-
-
-def _merge_repeats(rows: np.ndarray, columns: np.ndarray, weights: np.ndarray, size: int) -> sp.csr_array:
-    # SciPy would add repeats up, and one sort of packed keys is several times faster than its conversion.
-    keys = rows.astype(np.int64)
-    keys <<= 32
-    keys |= columns
-    weighted = (weights != 1).any()
-    if weighted:
-        order = keys.argsort()
-        keys, weights = keys[order], weights[order]
+    directions = [(rows, columns)] if directed else [(rows, columns), (columns, rows)]
+    size, keys = matrix.shape[0], _keys(directions)
+    if lightest == heaviest == 1:
+        _sort(keys)
+        _, columns, row_starts = _distinct_entries(keys, size)
+        del keys
+        weights = np.ones(len(columns), np.float32)
     else:
-        keys.sort()
+        order = keys.argsort()
+        is_first, columns, row_starts = _distinct_entries(keys[order], size)
+        weights = weights.astype(np.float32).take(order, mode="wrap")
+        weights = np.maximum.reduceat(weights, np.flatnonzero(is_first))  # SciPy would add repeats up
+    return sp.csr_array((weights, columns, row_starts), shape=(size, size)), notes
+
+
+def _sort(keys: np.ndarray) -> None:
+    """In place, on two cores."""
+    half = len(keys) // 2
+    if half:
+        keys.partition(half)
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(np.ndarray.sort, (keys[:half], keys[half:])))
+
+
+def _keys(directions: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    """Row and column in one integer. Sorting these is several times faster than SciPy's conversion."""
+    keys = np.empty((len(directions), len(directions[0][0])), np.int64)
+
+    def fill(block: slice) -> None:
+        for part, (rows, columns) in zip(keys[:, block], directions, strict=True):
+            part[:] = rows[block]
+            part <<= 32
+            part |= columns[block]
+
+    map_blocks(fill, keys.shape[1])
+    return keys.ravel()
+
+
+def _distinct_entries(keys: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Which of the sorted keys are no repeats, and CSR's two index arrays for those."""
     is_first = np.ones(len(keys), bool)
-    is_first[1:] = keys[1:] != keys[:-1]
-    keys = keys[is_first]
-    weights = np.maximum.reduceat(weights, np.flatnonzero(is_first)) if weighted else weights[: len(keys)]
+    np.not_equal(keys[1:], keys[:-1], out=is_first[1:])
+    repeats = np.flatnonzero(~is_first)
     index_type = sp.get_index_dtype(maxval=max(len(keys), size))
-    row_starts = keys.searchsorted(np.arange(size + 1, dtype=np.int64) << 32).astype(index_type)
-    keys &= 0xFFFFFFFF
-    return sp.csr_array((weights, keys.astype(index_type), row_starts), shape=(size, size))
+    columns, row_starts = np.empty(len(keys) - len(repeats), index_type), np.empty(size + 1, index_type)
+
+    def fill_columns(block: slice) -> None:
+        kept = keys[block].astype(np.int32)[is_first[block]]  # the cast keeps the low half
+        columns[block.start - repeats.searchsorted(block.start) :][: len(kept)] = kept
+
+    def fill_row_starts(rows: slice) -> None:
+        starts = keys.searchsorted(np.arange(rows.start, rows.stop, dtype=np.int64) << 32)
+        row_starts[rows] = starts - repeats.searchsorted(starts)
+
+    map_blocks(fill_columns, len(keys))
+    map_blocks(fill_row_starts, size + 1)
+    return is_first, columns, row_starts

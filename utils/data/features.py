@@ -1,14 +1,14 @@
 """Feature matrices: dense, sparse or memory-mapped."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
 
 from utils.errors import InputError
 
-Matrix = np.ndarray | sp.csr_array
+Matrix: TypeAlias = np.ndarray | sp.csr_array
 
 BLOCK_VALUES = 1 << 20
 ID_FEATURE_PREFIX = "node is "

@@ -1,6 +1,7 @@
 """The record that every reader returns and every job takes."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -179,17 +180,17 @@ def _checked_ids(ids: Any, num_nodes: int) -> np.ndarray:
     ids = np.asarray(ids)
     if ids.shape != (num_nodes,):
         raise InputError(f"The ids have shape {ids.shape}; give one for each of the {num_nodes:,} nodes.")
-    require_distinct(ids)
+    if not are_distinct(ids):
+        id, count = Counter(ids.tolist()).most_common(1)[0]
+        raise InputError(f"The node id '{id}' occurs {count} times. Give each node once.")
     return ids
 
 
-def require_distinct(ids: np.ndarray) -> None:
-    if ids.dtype != object or len(set(ids)) < len(ids):  # sorting Python objects is slow
-        values, counts = np.unique_counts(ids.astype(str) if ids.dtype == object else ids)
-        if counts.max(initial=1) > 1:
-            raise InputError(
-                f"The node id '{values[counts.argmax()]}' occurs {counts.max()} times. Give each node once."
-            )
+def are_distinct(ids: np.ndarray) -> bool:
+    if ids.dtype == object:  # slow to sort
+        return len(set(ids)) == len(ids)
+    ordered = np.sort(ids)
+    return bool((ordered[1:] != ordered[:-1]).all())
 
 
 def _checked_graph_ids(graph_ids: Any, adjacency: sp.csr_array) -> np.ndarray:

@@ -77,7 +77,9 @@ def label_notes(labels: np.ndarray, names: Sequence[str]) -> list[str]:
     if labels.ndim == 1:
         sizes = np.bincount(labels[known])
         if np.count_nonzero(sizes) == 1:
-            notes.append(f"Every label is {names[sizes.argmax()]!r}; classifying needs two classes or more.")
+            notes.append(
+                f"Every label is {names[int(sizes.argmax())]!r}; classifying needs two classes or more."
+            )
         elif len(lone := np.flatnonzero(sizes == 1)):
             notes.append(f"Classes with a single node: {len(lone):,}, such as {names[lone[0]]!r}.")
     return notes

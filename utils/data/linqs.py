@@ -1,4 +1,4 @@
-"""The LINQS layout: NAME.content has an id, the features and a class in each row; NAME.cites has the links."""
+"""The LINQS layout: NAME.content has an id, features and a class in each row; NAME.cites has links."""
 
 from pathlib import Path
 

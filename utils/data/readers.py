@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from utils.data.features import are_id_features, id_features
 from utils.data.files import reading
@@ -34,15 +35,16 @@ def read_graph(
     path = _graph_file(Path(path))
     suffix = path.suffix.lower()
     if path.name.lower().endswith((".graphml", ".graphml.gz", ".graphml.bz2")):
-        import networkx as nx
-
-        with reading(path, "a GraphML file"):
-            try:
-                graph = nx.read_graphml(path)
-            except nx.NetworkXError as error:
-                raise ValueError(error) from error
-        columns = {"label": label, "split": split, "ignore": ignore, "feature_names": feature_names}
-        return Graph.from_networkx(graph, **columns, directed=directed, seed=seed, name=path.stem)  # type: ignore[arg-type]
+        return Graph.from_networkx(
+            _parse_graphml(path),
+            label=label,
+            split=split,
+            ignore=ignore,
+            directed=directed,
+            feature_names=feature_names,
+            seed=seed,
+            name=path.stem,
+        )
 
     if suffix in (".content", ".cites"):
         from utils.data.linqs import read_linqs as read  # imports pandas
@@ -70,6 +72,16 @@ def _graph_file(path: Path) -> Path:
     return found[0]
 
 
+def _parse_graphml(path: Path) -> Any:
+    import networkx as nx
+
+    with reading(path, "a GraphML file"):
+        try:
+            return nx.read_graphml(path)
+        except nx.NetworkXError as error:
+            raise ValueError(error) from error
+
+
 def _with_features(graph: Graph, names: tuple[str, ...]) -> Graph:
     """Match features by name. Where the file names none, they count by position."""
     if are_id_features(names):
@@ -79,4 +91,6 @@ def _with_features(graph: Graph, names: tuple[str, ...]) -> Graph:
     column_of = {name: column for column, name in enumerate(graph.feature_names)}
     if missing := [name for name in names if name not in column_of]:
         raise InputError(f"{graph.name} has no feature {missing[0]!r}, and the model needs it. Add it.")
-    return replace(graph, features=graph.features[:, [column_of[name] for name in names]], feature_names=names)
+    return replace(
+        graph, features=graph.features[:, [column_of[name] for name in names]], feature_names=names
+    )

@@ -11,11 +11,13 @@ from utils.data.cells import find_column, named_columns, node_ids
 from utils.data.columns import NodeColumns
 from utils.data.delimited import TextTable
 from utils.data.edge_tables import read_edge_table
+from utils.data.features import are_id_features
 from utils.data.graph import Graph
 from utils.data.npz import read_feature_file
 from utils.errors import InputError
 
 ID_NAMES = ("id", "node id", "node")
+TOTALS = ("total", "totals", "grand total", "sum")
 
 
 def read_tables(
@@ -43,7 +45,9 @@ def read_tables(
         table = TextTable(nodes)
         names = _column_names(table)
         id = _id_column(table, names, id, feature_names)
-        usable = [name for name, given in zip(names, table.first_rows[0], strict=True) if given and name != id]
+        usable = [
+            name for name, given in zip(names, table.first_rows[0], strict=True) if given and name != id
+        ]
         columns = NodeColumns(usable, label, split, ignore, feature_names)
         dtypes = {names.index(name): "category" for name in columns.text_columns}
         frame = table.read_with_ids([names.index(id)], header=True, dtypes=dtypes).set_axis(names, axis=1)
@@ -51,16 +55,23 @@ def read_tables(
         parts = columns.parts(frame, node_ids(frame[id], id_origin), matrix)
         parts["notes"] = table.notes + parts["notes"]
     elif id or label or split or ignore:
-        raise InputError("--id, --label, --split and --ignore name columns of a node table. Add --nodes FILE.")
+        raise InputError(
+            "--id, --label, --split and --ignore name columns of a node table. Add --nodes FILE."
+        )
     else:
         ids = None if matrix is None else np.arange(matrix.shape[0])
         id_origin = f"the row numbers of {features}"
-        parts = NodeColumns((), (), None, (), feature_names).parts(pd.DataFrame(), ids, matrix)
+        parts = {"ids": ids, "features": matrix, "feature_names": feature_names, "notes": []}
+        if matrix is None and feature_names and not are_id_features(feature_names):
+            raise InputError(f"The model needs features such as {feature_names[0]!r}. Add --nodes FILE.")
 
     adjacency, parts["ids"], edge_notes = read_edge_table(
         edges, parts["ids"], drop_unknown=drop_unknown, id_origin=id_origin
     )
     parts["notes"] += edge_notes
+    last = len(parts["ids"]) - 1
+    if str(parts["ids"][last]).lower() in TOTALS and last not in adjacency.row and last not in adjacency.col:
+        raise InputError(f"The last row of {nodes} is a total, not a node. Remove it.")
     return Graph.from_arrays(adjacency, **parts, directed=directed, seed=seed, name=Path(nodes or edges).name)
 
 
