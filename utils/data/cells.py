@@ -9,6 +9,7 @@ import pandas as pd
 from utils.data.graph import are_distinct
 from utils.errors import InputError
 
+_PLAIN_INTEGER = re.compile(r"0|[1-9][0-9]{0,17}")
 _THOUSANDS = r"[+-]?[1-9]\d{0,2},\d{3}"
 _DECIMAL_COMMA = r"[+-]?\d*,\d+(?:[eE][+-]?\d+)?"
 _TRUTH = {"true": "1", "false": "0"}
@@ -92,9 +93,14 @@ def _first_with_comma(text: dict[str, pd.Series]) -> str:
     return f"{text[name].iloc[row]!r} in row {row + 1:,} of column {name!r}"
 
 
+def plain_ids(text: np.ndarray) -> np.ndarray:
+    """Integers if that changes no id, so that the order of ids does not hang on how they were parsed."""
+    return text.astype(np.int64) if all(map(_PLAIN_INTEGER.fullmatch, text)) else text
+
+
 def node_ids(column: pd.Series, origin: str) -> np.ndarray:
     """Integers or text, none of them empty or repeated."""
-    ids = column.to_numpy() if column.dtype == np.int64 else as_text(column.to_numpy(object))
+    ids = column.to_numpy() if column.dtype == np.int64 else plain_ids(as_text(column.to_numpy(object)))
     if len(ids) == 0:
         raise InputError(f"There are no nodes in {origin}. Add a row for each node.")
     if ids.dtype == object and (empty := ids == "").any():

@@ -31,6 +31,8 @@ class TextTable:
         self.notes: list[str] = []
         with reading(path, EXPECTED):
             self._data = _contents(self.path)
+            if self._data.find(b"\n") < 0:  # the parser miscounts blank lines that end in a lone CR
+                self._data = self._data[:].replace(b"\r", b"\n")
             lines = self._first_lines(comment)
             self.delimiter = _delimiter([line for _, line in lines])
             rows = [(end, _cells(line, self.delimiter)) for end, line in lines]
@@ -134,12 +136,13 @@ def _is_title(cells: list[str]) -> bool:
 
 def _delimiter(lines: list[str]) -> str:
     """The one that splits the most lines into equally many cells. Failing that, white space."""
+    lines = [re.sub(r'"[^"]*"', "_", line) for line in lines]
 
-    def agreeing_lines(delimiter: str) -> int:
-        widths = Counter(len(_cells(line, delimiter)) for line in lines)
+    def agreeing_lines(delimiter: str | None) -> int:
+        widths = Counter(len(line.split(delimiter)) for line in lines)
         return max((count for width, count in widths.items() if width > 1), default=0)
 
     best = max(DELIMITERS, key=agreeing_lines)
-    if agreeing_lines(best) * 2 >= len(lines) or agreeing_lines(best) > agreeing_lines(" "):
+    if agreeing_lines(best) * 2 >= len(lines) or agreeing_lines(best) > agreeing_lines(None):
         return best
-    return " " if len(_cells(lines[0], " ")) > 1 else best
+    return " " if len(lines[0].split()) > 1 else best

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from utils.data.cells import as_text, find_column, numbers
+from utils.data.cells import as_text, find_column, numbers, plain_ids
 from utils.data.delimited import TextTable
 from utils.data.edges import edge_list
 from utils.data.matching import positions_among
@@ -28,7 +28,7 @@ def read_edge_table(
     ends, weights = _read_columns(table, ids)
     if ids is None:
         ids = pd.unique(np.concatenate(ends))
-        ids = np.sort(ids) if ids.dtype != object else np.setdiff1d(as_text(ids), [""])
+        ids = np.sort(ids if ids.dtype != object else plain_ids(np.setdiff1d(as_text(ids), [""])))
     if len(ids) == 0:
         raise InputError(f"{path} has no edges, and there is no node table. Give one with --nodes.")
 

@@ -1,5 +1,6 @@
 """What every reader does with a file: report a bad one, and refuse one that cannot fit."""
 
+import csv
 import lzma
 import pickle
 import zlib
@@ -15,7 +16,7 @@ TOO_LARGE = "Check that the file is sound, or use a machine with more memory."
 # What the parsers raise on a missing, damaged or foreign file. XML's ParseError is a SyntaxError.
 _FILE_ERRORS = (
     *(OSError, EOFError, ValueError, LookupError, TypeError, AttributeError, SyntaxError, OverflowError),
-    *(RuntimeError, BadZipFile, zlib.error, lzma.LZMAError, pickle.UnpicklingError),
+    *(RuntimeError, BadZipFile, csv.Error, zlib.error, lzma.LZMAError, pickle.UnpicklingError),
 )
 
 

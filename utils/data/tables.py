@@ -49,7 +49,7 @@ def read_tables(
             name for name, given in zip(names, table.first_rows[0], strict=True) if given and name != id
         ]
         columns = NodeColumns(usable, label, split, ignore, feature_names)
-        dtypes = {names.index(name): "category" for name in columns.text_columns}
+        dtypes = {names.index(name): object for name in columns.text_columns}
         frame = table.read_with_ids([names.index(id)], header=True, dtypes=dtypes).set_axis(names, axis=1)
         id_origin = f"the column {id!r} of {table.path.name}"
         parts = columns.parts(frame, node_ids(frame[id], id_origin), matrix)
@@ -91,7 +91,8 @@ def _id_column(table: TextTable, names: list[str], id: str | None, feature_names
     if id is not None:
         [id] = named_columns(names, [id], f"for --id in {table.path}")
     elif not (id := find_column(names, ID_NAMES)):
-        id = next((name for name in names if not find_column(feature_names, [name])), names[0])
+        features = set(map(str.casefold, feature_names))
+        id = next((name for name in names if name.casefold() not in features), names[0])
         table.notes.append(f"Took the column {id!r} for the node ids. --id names another.")
     if unnamed := [name for name in names if name not in table.first_rows[0] and name != id]:
         table.notes.append(f"Left out {', '.join(unnamed)} of {table.path.name}, for want of a name.")
