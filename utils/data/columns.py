@@ -1,7 +1,6 @@
 """Which columns of a node table are the labels, the split and the features."""
 
-import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,6 @@ SPLIT_WORDS = {
     **dict.fromkeys(["test", "testing", "2", "2.0"], TEST),
     **dict.fromkeys(["", "none", "-1", "-1.0"], NO_SPLIT),
 }
-_LIKE_MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "-1"}
 
 
 class NodeColumns:
@@ -97,22 +95,11 @@ class NodeColumns:
         if not names:
             self.notes.append(f"The label column {self.labels[0]!r} is empty.")
             return {}
-        self.notes += _doubtful_classes(names)
         return {"labels": labels, "class_names": names}
 
 
 def _as_list(names: str | Sequence[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
-
-
-def _doubtful_classes(names: list[str]) -> Iterator[str]:
-    first_spelling: dict[str, str] = {}
-    for name in names:
-        key = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
-        if key in _LIKE_MISSING:
-            yield f"The label {name!r} counts as a class. Only an empty cell means unknown."
-        if first_spelling.setdefault(key, name) != name:
-            yield f"The labels {first_spelling[key]!r} and {name!r} look alike, but count as two classes."
 
 
 def _split(column: pd.Series, ids: np.ndarray) -> np.ndarray:

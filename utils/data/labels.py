@@ -1,6 +1,7 @@
 """From the user's labels to class numbers and class names."""
 
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from utils.errors import InputError
 
 UNKNOWN = -1
+_LIKE_MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "-1"}
 
 
 def checked_labels(labels: Any, num_nodes: int, names: Sequence[str]) -> tuple[np.ndarray, Sequence[str]]:
@@ -82,4 +84,15 @@ def label_notes(labels: np.ndarray, names: Sequence[str]) -> list[str]:
             )
         elif len(lone := np.flatnonzero(sizes == 1)):
             notes.append(f"Classes with a single node: {len(lone):,}, such as {names[lone[0]]!r}.")
+        notes += _doubtful_classes(names)
     return notes
+
+
+def _doubtful_classes(names: Sequence[str]) -> Iterator[str]:
+    first_spelling: dict[str, str] = {}
+    for name in names:
+        key = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+        if key in _LIKE_MISSING:
+            yield f"The label {name!r} counts as a class. Only an empty cell means unknown."
+        if first_spelling.setdefault(key, name) != name:
+            yield f"The labels {first_spelling[key]!r} and {name!r} look alike, but count as two classes."

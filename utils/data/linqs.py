@@ -20,7 +20,7 @@ def read_linqs(path: Path, *, directed: bool = False, seed: int = 0) -> Graph:
         raise InputError(f"{table.path} has {last + 1} columns. Each row needs an id, features and a class.")
     frame = table.read_with_ids([0], header=False, dtypes={last: object})
     ids = node_ids(frame[0], table.path.name)
-    features = numbers(frame.iloc[:, 1:last].rename(columns=lambda i: i + 1), ids, "Put a number there.")
+    features = numbers(frame.iloc[:, 1:last].rename(columns=lambda i: str(i + 1)), ids, "Put a number there.")
     labels, class_names = number_classes(frame[last].to_numpy())
     adjacency, _, notes = read_edge_table(
         path.with_suffix(".cites"), ids, drop_unknown=True, id_origin=table.path.name
