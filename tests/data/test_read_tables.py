@@ -1,4 +1,4 @@
-import gzip
+import io
 from pathlib import Path
 
 import numpy as np
@@ -84,8 +84,11 @@ def test_edge_layouts_lose_no_edge(read, edges):
     assert_is_the_sample(read(edges, **COLUMNS, directed=True))
 
 
-def test_compressed_tables(write):
-    files = write("e.csv.gz", gzip.compress(EDGES.encode())), write("n.csv.gz", gzip.compress(NODES.encode()))
+@pytest.mark.parametrize("suffix", ["gz", "bz2", "xz", "zip"])
+def test_compressed_tables(tmp_path, suffix):
+    files = tmp_path / f"edges.csv.{suffix}", tmp_path / f"nodes.csv.{suffix}"
+    for file, text in zip(files, (EDGES, NODES), strict=True):
+        pd.read_csv(io.StringIO(text)).to_csv(file, index=False)
     assert_is_the_sample(read_tables(*files, **COLUMNS, directed=True))
 
 

@@ -15,7 +15,7 @@ import pandas as pd
 from pandas.io.common import get_handle
 
 from utils.data.blocks import map_blocks
-from utils.data.files import reading
+from utils.data.files import open_zip, reading
 from utils.errors import InputError
 
 EXPECTED = "a table with the same number of cells in each row, split by commas, tabs, semicolons or spaces"
@@ -111,13 +111,19 @@ class TextTable:
         def found_in(block: slice) -> bool:
             before, first, second = text[:-2][block], text[1:-1][block], text[2:][block]
             starts_cell = (before <= ord('"')) | (before == ord(self.delimiter))  # white space, or a quote
+            starts_low = starts_cell & (first <= ord("0"))  # rare among ids, so most blocks end here
+            if not starts_low.any():
+                return False
             decorated = ((first == ord("0")) & (second - ord("0") < 10)) | (first == ord("+"))
-            return bool((starts_cell & decorated).any())
+            return bool((starts_low & decorated).any())
 
         return any(map_blocks(found_in, len(text) - 2))
 
 
 def _contents(path: Path) -> bytes | mmap.mmap:
+    if path.suffix.lower() == ".zip":
+        with open_zip(path):  # checks the stated size
+            pass
     with get_handle(path, "rb", compression="infer", is_text=False) as handles:
         if handles.compression["method"] or not path.stat().st_size:
             return handles.handle.read()

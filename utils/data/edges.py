@@ -81,16 +81,17 @@ def _distinct_entries(keys: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarr
     np.not_equal(keys[1:], keys[:-1], out=is_first[1:])
     repeats = np.flatnonzero(~is_first)
     index_type = sp.get_index_dtype(maxval=max(len(keys), size))
-    columns, row_starts = np.empty(len(keys) - len(repeats), index_type), np.empty(size + 1, index_type)
+    columns, row_ends = np.empty(len(keys) - len(repeats), index_type), np.zeros(size + 1, index_type)
 
-    def fill_columns(block: slice) -> None:
-        kept = keys[block].astype(np.int32)[is_first[block]]  # the cast keeps the low half
-        columns[block.start - repeats.searchsorted(block.start) :][: len(kept)] = kept
+    def fill(block: slice) -> None:
+        skipped = repeats.searchsorted([block.start, block.stop])
+        low_halves = keys[block].astype(np.int32)
+        columns[block.start - skipped[0] : block.stop - skipped[1]] = low_halves[is_first[block]]
+        rows = keys[block.start : block.stop + 1] >> 32
+        last = np.flatnonzero(rows[1:] != rows[:-1])  # of each row's entries
+        ends = block.start + last + 1
+        row_ends[rows[last] + 1] = ends - repeats.searchsorted(ends)
 
-    def fill_row_starts(rows: slice) -> None:
-        starts = keys.searchsorted(np.arange(rows.start, rows.stop, dtype=np.int64) << 32)
-        row_starts[rows] = starts - repeats.searchsorted(starts)
-
-    map_blocks(fill_columns, len(keys))
-    map_blocks(fill_row_starts, size + 1)
-    return is_first, columns, row_starts
+    map_blocks(fill, len(keys))
+    row_ends[(keys[-1:] >> 32) + 1] = len(columns)
+    return is_first, columns, np.maximum.accumulate(row_ends)  # an empty row ends with the one before

@@ -38,6 +38,7 @@ def random_split(strata: np.ndarray, ids: np.ndarray, seed: int) -> np.ndarray:
     """Split each stratum 60/20/20. The draw follows the sorted ids, so the order of rows has no say."""
     sortable_ids = ids.astype(np.dtypes.StringDType()) if ids.dtype == object else ids
     shuffled = np.random.default_rng(seed).permutation(sortable_ids.argsort())
+    strata = strata.astype(np.min_scalar_type(-int(strata.max()) - 1))  # narrow integers sort in linear time
     by_stratum = shuffled[strata[shuffled].argsort(kind="stable")]
     sizes = np.unique_counts(strata).counts
     held_out = np.rint(0.2 * sizes).astype(int)
