@@ -12,14 +12,17 @@ from utils.data.tables import read_tables
 from utils.data.writers import write_table
 
 
-def write_tables(folder: Path, num_nodes: int, num_edges: int, num_features: int, text_ids: bool) -> None:
+def write_tables(folder: Path, args: argparse.Namespace) -> None:
     """Shuffled ids with gaps, and edges in no order: the slowest case for matching and sorting."""
+    num_nodes, num_edges, num_features = args.nodes, args.edges, args.features
     rng = np.random.default_rng(0)
     ids = rng.choice(10 * num_nodes, num_nodes, replace=False)
-    ids = np.strings.add("n", ids.astype(str)) if text_ids else ids
+    ids = np.strings.add("n", ids.astype(str)) if args.text_ids else ids
     features = {f"x{i}": rng.normal(size=num_nodes).astype(np.float32).round(4) for i in range(num_features)}
     write_table(folder / "nodes.csv", {"id": ids, "label": rng.choice(list("abcde"), num_nodes), **features})
-    write_table(folder / "edges.csv", {end: rng.choice(ids, num_edges) for end in ("source", "target")})
+    edges = {end: rng.choice(ids, num_edges) for end in ("source", "target")}
+    weights = {"weight": rng.integers(1, 100, num_edges)} if args.weights else {}
+    write_table(folder / "edges.csv", edges | weights)
 
 
 def main() -> None:
@@ -28,10 +31,11 @@ def main() -> None:
     parser.add_argument("--edges", type=int, default=10_000_000)
     parser.add_argument("--features", type=int, default=8)
     parser.add_argument("--text-ids", action="store_true", help="ids like n123 instead of integers")
+    parser.add_argument("--weights", action="store_true", help="add a column of edge weights")
     parser.add_argument("--repeat", type=int, default=5, help="the best time of this many counts")
     args = parser.parse_args()
     with TemporaryDirectory() as folder:
-        write_tables(Path(folder), args.nodes, args.edges, args.features, args.text_ids)
+        write_tables(Path(folder), args)
         files = Path(folder, "edges.csv"), Path(folder, "nodes.csv")
         jobs = (lambda: [pd.read_csv(file) for file in files], lambda: read_tables(*files, label="label"))
         theirs, ours = np.min([[timeit.timeit(job, number=1) for job in jobs] for _ in range(args.repeat)], 0)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
+from utils.data import blocks, csr
 from utils.data.graph import Graph
 from utils.errors import InputError
 
@@ -12,6 +13,26 @@ PATH = np.array([[0, 0, 0], [2, 0, 0], [0, 1, 0]])
 def test_every_form_of_adjacency(form):
     assert Graph.from_arrays(form(PATH), directed=True).adjacency.toarray().tolist() == PATH.tolist()
     assert Graph.from_arrays(form(PATH)).adjacency.toarray().tolist() == (PATH + PATH.T).tolist()
+
+
+@pytest.mark.parametrize("key_bits", [64, 0])
+@pytest.mark.parametrize("directed", [False, True])
+def test_repeats_keep_their_largest_weight(monkeypatch, key_bits, directed):
+    monkeypatch.setattr(blocks, "BLOCK", 7)
+    monkeypatch.setattr(csr, "KEY_BITS", key_bits)
+    rng = np.random.default_rng(0)
+    ends, weights = tuple(rng.choice([1, 2, 3, 5, 8, 13, 14], (2, 64))), rng.random(64, np.float32)
+    expected = np.zeros((16, 16))
+    np.maximum.at(expected, ends, weights)
+    graph = Graph.from_arrays(sp.coo_array((weights, ends), (16, 16)), directed=directed)
+    assert graph.adjacency.has_canonical_format
+    np.testing.assert_array_equal(
+        graph.adjacency.toarray(), np.maximum(expected, expected.T * (not directed))
+    )
+
+
+def test_a_single_node():
+    assert Graph.from_arrays([[3]]).adjacency.toarray().tolist() == [[3]]
 
 
 def test_the_default_split_is_stratified_seeded_and_blind_to_row_order():
