@@ -1,1 +1,3 @@
-"""What GAT and DGI both stand on. An installed wheel holds this folder as `gat.utils`."""
+"""What `gat` and `dgi` both stand on."""
+
+VERSION = "0.1.0"

@@ -14,3 +14,7 @@ def require_memory(needed_bytes: float, what: str, remedy: str) -> None:
         raise InputError(
             f"{what} needs about {needed_bytes / 1e9:,.1f} GB, and this machine has {total / 1e9:.1f} GB. {remedy}"
         )
+
+
+class WorkerLost(RuntimeError):
+    """Another worker of a distributed run is gone. The commands print the message and exit with status 1."""

@@ -1,0 +1,62 @@
+"""What each subcommand of `dgi` does."""
+
+from argparse import Namespace
+
+import numpy as np
+
+from dgi import inference, training
+from dgi.recipes import RECIPES
+from dgi.tables import TABLE
+from utils.cli import steps
+from utils.data.writers import write_table
+from utils.runs.devices import placed
+from utils.runs.files import replacing
+from utils.runs.reproduce import reproduce_table
+
+
+def train(args: Namespace) -> None:
+    graph, result = steps.train(args, "dgi", RECIPES, training.train)
+    metric = steps.METRIC_NAMES[result.metric]
+    for run in result.runs:
+        scores = "" if run["loss"] is None else f", loss {run['loss']:.4f}"
+        scores += "" if run["test"] is None else f", test {metric} {run['test']:.4f}"
+        print(f"Seed {run['seed']}: {run['epochs']} epochs in {run['seconds']:.1f} s{scores}")
+    if len(result.scores) > 1:
+        print(f"Test {metric}: {result.mean:.4f} ± {result.std:.4f} over {len(result.scores)} encoders")
+    elif result.scores:
+        spread = (
+            f"± {run['test_std_over_probes']:.4f} over {run['probes']} probes"
+            if run["probes"] > 1
+            else "with one probe"
+        )
+        print(f"Test {metric}: {result.mean:.4f} {spread} of one encoder")
+    if result.scores:
+        print(f"A linear model on the features alone: {result.extras['linear_model']:.4f}")
+    if args.plot and result.folder:
+        from utils.runs import plots
+
+        plots.curves(result.history, result.folder / "curves.png")
+        nodes = plots.shown_nodes(graph)
+        points = plots.tsne(np.load(result.folder / "embeddings.npy", mmap_mode="r")[nodes])
+        plots.nodes(graph, nodes, points, result.folder / "tsne.png")
+    steps.report(args, result)
+
+
+def embed(args: Namespace) -> None:
+    steps.require_new_or_own(args.out, args)
+    with placed(args.device):
+        trained = inference.load(args.model)
+        graph = steps.read_input(args, trained)
+        embeddings = inference.embed(trained, graph)
+    if args.out.suffix.lower() == ".npy":
+        with replacing(args.out) as draft, draft.open("wb") as file:
+            np.save(file, embeddings)
+    else:
+        write_table(
+            args.out, {"id": graph.ids} | {f"h{place}": column for place, column in enumerate(embeddings.T)}
+        )
+    print(f"Wrote {args.out}")
+
+
+def reproduce(args: Namespace) -> None:
+    reproduce_table(TABLE, training.Trainer, args)

@@ -1,0 +1,130 @@
+"""Corruptions. Each takes `[features, adjacency, mask]` and returns the same three for the negative graph."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from utils.nn.base import TakesGraphs, checked_rate, serializable
+from utils.ops.adjacency import first_entries, flat_matrix, shape_of
+from utils.ops.blocks import SparseBlock
+from utils.ops.random import fold, next_key, random_bits
+from utils.ops.sparse import SparseMatrix
+
+
+class _Corruption(TakesGraphs):
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(autocast=False, **kwargs)
+        self.seed_generator = keras.random.SeedGenerator()
+
+
+@serializable
+class ShuffleRows(_Corruption):
+    """Keeps the edges, and shuffles the feature rows of each graph among the nodes of its mask."""
+
+    def call(self, inputs: Sequence[Any]) -> list[Any]:
+        features, adjacency, mask = (*inputs, None)[:3]
+        return [shuffled(features, mask, next_key(self.seed_generator)), adjacency, mask]
+
+
+@serializable
+class FlipEdges(_Corruption):
+    """Flips each entry of the adjacency with probability `rate`, and with `shuffle` also shuffles the rows."""
+
+    def __init__(self, rate: float, shuffle: bool = False, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.rate, self.shuffle = checked_rate("rate", rate), shuffle
+
+    def call(self, inputs: Sequence[Any]) -> list[Any]:
+        features, adjacency, mask = (*inputs, None)[:3]
+        key, nodes = next_key(self.seed_generator), shape_of(features)[:-1]
+        real = tf.ones(nodes, tf.bool) if mask is None else tf.cast(mask, tf.bool)
+        if isinstance(adjacency, tf.Tensor):
+            flips = _uniform(key, shape_of(adjacency)) < self.rate
+            flips &= real[..., tf.newaxis] & real[..., tf.newaxis, :]
+            adjacency = tf.where(flips, tf.cast(adjacency == 0, adjacency.dtype), adjacency)
+        elif self.rate:
+            adjacency = self._flip_sparse(adjacency, nodes, tf.reshape(real, [-1]), key)
+        return [shuffled(features, mask, fold(key, -1)) if self.shuffle else features, adjacency, mask]
+
+    def _flip_sparse(
+        self, adjacency: Any, nodes: list[Any], real: tf.Tensor, key: tf.Tensor
+    ) -> tf.SparseTensor:
+        size, shape = nodes[-1], [*nodes, nodes[-1]]
+        if isinstance(adjacency, SparseBlock):
+            rows, columns, values = *adjacency.matrix[:2], adjacency.weights
+            values -= tf.cast(adjacency.present & adjacency.is_loop(), values.dtype)  # from A + I back to A
+        else:
+            rows, columns, values = flat_matrix(adjacency, tf.float32, shape, diagonal=True)[:3]
+        flipped_rows, flipped_columns, flips = self._draw(math.prod(nodes), size, key)
+        flips &= tf.gather(real, flipped_rows) & tf.gather(real, flipped_columns)
+
+        rows, columns = tf.concat([rows, flipped_rows], 0), tf.concat([columns, flipped_columns], 0)
+        first = first_entries(rows, columns)
+        weight, flip = (
+            tf.math.unsorted_segment_sum(tf.concat(parts, 0), first, tf.size(first))
+            for parts in (
+                [values, tf.zeros_like(flips, values.dtype)],
+                [0 * values, tf.cast(flips, values.dtype)],
+            )
+        )
+        indices = tf.stack([rows // size, rows % size, columns % size][-len(shape) :], axis=1)
+        values = tf.where(flip > 0, tf.cast(weight == 0, weight.dtype), weight)
+        return tf.SparseTensor(tf.cast(indices, tf.int64), values, tf.cast(shape, tf.int64))
+
+    def _draw(self, num_rows: Any, size: Any, key: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        """The flips, found by drawing the gaps between them. Those past the last entry are marked unused."""
+        size = tf.cast(size, tf.int64)
+        entries = tf.cast(num_rows, tf.int64) * size
+        expected = self.rate * tf.cast(entries, tf.float64)
+        enough = tf.cast(expected + 7 * tf.sqrt(expected) + 16, tf.int32)
+        gaps = tf.floor(tf.math.log(_uniform(key, [enough])) / math.log1p(-self.rate)) + 1
+        places = tf.cast(tf.minimum(tf.cumsum(gaps), tf.cast(entries + 1, tf.float64)), tf.int64) - 1
+        rows, columns = (places % entries) // size, places % size
+        return tf.cast(rows, tf.int32), tf.cast(rows // size * size + columns, tf.int32), places < entries
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"rate": self.rate, "shuffle": self.shuffle}
+
+
+def shuffled(features: Any, mask: Any, key: tf.Tensor) -> Any:
+    nodes = shape_of(features)[:-1]
+    draws = tf.cast(tf.bitwise.right_shift(random_bits(key, nodes), 2), tf.int32)
+    if mask is None:
+        order = tf.argsort(draws)
+    else:
+        mask = tf.cast(mask, tf.bool)
+        rank = tf.maximum(tf.cumsum(tf.cast(mask, tf.int32), axis=-1) - 1, 0)
+        order = tf.gather(tf.argsort(tf.where(mask, draws, 1 << 30)), rank, batch_dims=len(nodes) - 1)
+        order = tf.where(mask, order, tf.range(nodes[-1]))
+    if len(nodes) == 2:
+        order = tf.reshape(order + tf.range(nodes[0])[:, tf.newaxis] * nodes[1], [-1])
+    return permuted(features, order)
+
+
+def permuted(features: Any, order: tf.Tensor) -> Any:
+    """Row i becomes row `order[i]`, counting through all graphs of a batch."""
+    inverse = tf.math.unsorted_segment_sum(tf.range(tf.size(order)), order, tf.size(order))
+    if isinstance(features, SparseMatrix):
+        return features._replace(rows=tf.gather(inverse, features.rows), layouts=())
+    *nodes, width = shape_of(features)
+    if isinstance(features, tf.SparseTensor):
+        matrix = permuted(flat_matrix(features, features.dtype, [*nodes, width], diagonal=False), order)
+        indices = tf.stack(
+            [matrix.rows // nodes[-1], matrix.rows % nodes[-1], matrix.columns][-len(nodes) - 1 :], 1
+        )
+        permuted_features = tf.SparseTensor(tf.cast(indices, tf.int64), matrix.values, features.dense_shape)
+        permuted_features.set_shape(features.shape)
+        return permuted_features
+
+    @tf.custom_gradient
+    def permute(rows: tf.Tensor) -> Any:
+        return tf.gather(rows, order), lambda upstream: tf.gather(upstream, inverse)
+
+    return tf.reshape(permute(tf.reshape(features, [-1, width])), [*nodes, width])
+
+
+def _uniform(key: tf.Tensor, shape: list[Any]) -> tf.Tensor:
+    return (tf.cast(random_bits(key, shape), tf.float64) + 0.5) / 2**32

@@ -1,0 +1,69 @@
+"""The paper's encoders for PPI and Reddit. Its encoder for the citation graphs is one `GCN` layer."""
+
+from typing import Any
+
+import tensorflow as tf
+
+from utils.nn.base import Features, GraphStack, serializable
+from utils.nn.gcn import GCN
+from utils.ops.blocks import Block
+
+DEPTH = 3
+
+
+class _Encoder(GraphStack):
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"units": self.hops[-1].output_width}
+
+
+@serializable
+class SkipEncoder(_Encoder):
+    """Mean pooling with dense skip connections, where MP(X) = D^-1 (A + I) X Θ.
+
+    H1 = σ(MP(X)),  H2 = σ(MP(H1 + X W_skip)),  H = σ(MP(H2 + H1 + X W_skip))
+    """
+
+    def __init__(self, units: int = 512, **kwargs: Any) -> None:
+        shared = {"units": units, "mean": True, "dtype": kwargs.get("dtype")}
+        super().__init__([_PlusProjection(**shared), _PlusInput(**shared), GCN(**shared)], **kwargs)
+
+
+@serializable
+class ConcatEncoder(_Encoder):
+    """Three layers of σ(X Θ' ‖ MP(X)), each `units` wide in all."""
+
+    def __init__(self, units: int = 512, **kwargs: Any) -> None:
+        if units % 2:
+            raise ValueError(f"units must be even, half for a node and half for its neighbours, not {units}.")
+        super().__init__(
+            [_BesideProjection(units, mean=True, dtype=kwargs.get("dtype")) for _ in range(DEPTH)], **kwargs
+        )
+
+
+class _PlusInput(GCN):
+    def propagate(self, x: Features, block: Block, key: Any, edge_features: Any) -> tuple[tf.Tensor, ...]:
+        return (self.finish(self.convolve(x, block, key)) + self.skip(x, block),)
+
+    def skip(self, x: Any, block: Block) -> tf.Tensor:
+        return x[: block.num_receivers]
+
+
+class _PlusProjection(_PlusInput):
+    def skip(self, x: Features, block: Block) -> tf.Tensor:
+        return self.project_receivers(x, self.skip_kernel[:, tf.newaxis], block)[:, 0]
+
+    def add_weights(self, width: int, edge_width: int | None) -> None:
+        super().add_weights(width, edge_width)
+        self.skip_kernel = self.new_kernel("skip_kernel", [width, self.units], width, self.units)
+
+
+class _BesideProjection(GCN):
+    def propagate(self, x: Features, block: Block, key: Any, edge_features: Any) -> tuple[tf.Tensor, ...]:
+        own = self.project_receivers(x, self.skip_kernel[:, tf.newaxis], block)[:, 0]
+        return (self.finish(tf.concat([own, self.convolve(x, block, key)], axis=1)),)
+
+    def add_weights(self, width: int, edge_width: int | None) -> None:
+        half = self.units // 2
+        self.kernel = self.new_kernel("kernel", [width, half], width, half)
+        self.skip_kernel = self.new_kernel("skip_kernel", [width, half], width, half)
+        self.bias = self.new_weight("bias", [self.units])

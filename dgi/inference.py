@@ -1,0 +1,36 @@
+"""Using a trained encoder. Wherever a `run` is taken, it is the result of `train` or `load`, or a run folder."""
+
+from pathlib import Path
+
+import numpy as np
+
+from dgi.recipes import Recipe
+from dgi.training import build_model, embeddings
+from utils.data.graph import Graph
+from utils.errors import InputError
+from utils.runs.export import export_saved_model
+from utils.runs.job import Result
+from utils.runs.trained import Trained
+
+Run = Result | Trained | str | Path
+
+
+def load(run: Run) -> Trained:
+    """Open a run folder."""
+    if not isinstance(run, str | Path):
+        return run.trained if isinstance(run, Result) else run
+    return Trained.load(Path(run), "dgi", Recipe, build_model)
+
+
+def embed(run: Run, graph: Graph) -> np.ndarray:
+    """Each node's embedding: [N, hid_units]."""
+    trained = load(run)
+    return embeddings(trained.model, trained.recipe, trained.loader(graph))
+
+
+def export(run: Run, path: str | Path) -> None:
+    """Write a SavedModel that gives `embeddings` for raw `features`, `edges` and `weights`."""
+    trained = load(run)
+    if trained.recipe.encoder == "raw":
+        raise InputError("This run scored the raw features, so it has no encoder to export.")
+    export_saved_model(trained, path, lambda inputs: {"embeddings": trained.model.encoder(inputs)})

@@ -1,0 +1,167 @@
+"""Training an encoder without labels, then scoring its embeddings with linear probes."""
+
+import functools
+import math
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from dgi.corruptions import FlipEdges
+from dgi.encoders import ConcatEncoder, SkipEncoder
+from dgi.models import DGI
+from dgi.recipes import RECIPES, Recipe
+from utils.batches import layerwise
+from utils.batches.loader import SPARSE_BELOW, Batch, Loader
+from utils.batches.streams import Stream, sample_loader
+from utils.data.features import to_dense
+from utils.data.graph import Graph
+from utils.data.scaling import Scaling
+from utils.data.writers import write_table
+from utils.errors import InputError, require_memory
+from utils.nn.gcn import GCN
+from utils.runs import job
+from utils.runs.files import replacing
+from utils.runs.learner import Learner, TorchAdam
+from utils.runs.loop import Progress, fit
+from utils.runs.recipe import chosen
+from utils.runs.rounds import judged_after, judged_by_loss
+from utils.runs.scoring import Probes, can_probe
+from utils.runs.stopping import EarlyStopping
+
+ENCODERS = {"gcn": GCN, "skip": SkipEncoder, "concat": ConcatEncoder, "raw": GCN}
+
+
+def train(graph: Graph, recipe: Recipe | str | None = None, **options: Any) -> job.Result:
+    """Train an encoder without labels. Where there are labels, score its embeddings with linear probes.
+
+    `options` are any fields of `Recipe`, and `seed`, `runs`, `device`, `out`, `resume` and `quiet`.
+    """
+    settings = {entry.name: options.pop(entry.name) for entry in fields(Recipe) if entry.name in options}
+    recipe = chosen(RECIPES, recipe, graph.name).changed(**settings)
+    return job.train(Trainer, graph, recipe, **options)
+
+
+def build_model(recipe: Recipe, num_features: int, num_classes: int = 0) -> DGI:
+    flips = recipe.corruption in ("flip", "both")
+    corruption = FlipEdges(recipe.flip_rate, shuffle=recipe.corruption == "both") if flips else None
+    model = DGI(ENCODERS[recipe.encoder](recipe.hid_units), corruption)
+    model.build([(None, num_features), (None, None)])
+    return model
+
+
+def embeddings(model: DGI, recipe: Recipe, loader: Loader) -> np.ndarray:
+    if recipe.encoder == "raw":
+        return to_dense(loader.rows(np.arange(loader.graph.num_nodes)))
+    return layerwise.outputs(model.encoder.hops, loader)
+
+
+def training_loss(model: DGI, graphs: tuple[list[Any], ...]) -> tf.Tensor:
+    model(list(graphs[0]), training=True, negative=graphs[1] if len(graphs) > 1 else None)
+    return model.losses[0]
+
+
+class Trainer(job.Trainer):
+    kind = "dgi"
+
+    def __init__(self, graph: Graph, recipe: Recipe, strategy: tf.distribute.Strategy | None = None) -> None:
+        super().__init__(graph, recipe, strategy)
+        build = functools.partial(build_model, recipe, graph.features.shape[1])
+        data = self._training_data()
+        self.learner = Learner(build, functools.partial(TorchAdam, recipe.lr), training_loss, data, strategy)
+        by_loss = self.learner.steps_per_epoch == 1 and not recipe.keep_last
+        self.rounds = judged_by_loss(self.learner) if by_loss else judged_after(self.learner)
+        self.probes = None
+        if can_probe(graph):
+            width = graph.features.shape[1] if recipe.encoder == "raw" else recipe.hid_units
+            self.probes = Probes(graph, width, recipe.probes, recipe.probe_steps)
+
+    def run(
+        self, seed: int, checkpoint: Path | None = None, quiet: bool = True
+    ) -> tuple[dict[str, Any], Progress]:
+        recipe = self.recipe
+        epochs = 0 if recipe.encoder == "raw" else recipe.epochs
+        stopping = EarlyStopping(epochs, recipe.patience, ("loss",), ("loss",), ties_improve=False)
+        if recipe.keep_last:
+            stopping = EarlyStopping(epochs, math.inf, (), ())
+        progress = fit(self.learner, self.rounds, stopping, seed, checkpoint, quiet)
+        return (self._probe(seed) if self.probes else {"test": None}) | {
+            "loss": progress.best.get("loss")
+        }, progress
+
+    def merit(self, run: dict[str, Any]) -> float:
+        return -math.inf if run["loss"] is None else -run["loss"]
+
+    def write_extras(self, out: Path) -> None:
+        with replacing(out / "embeddings.npy") as draft:
+            np.save(draft, embeddings(self.learner.model, self.recipe, self.loader))
+        write_table(out / "embedding_ids.csv", {"id": self.graph.ids})
+
+    def _probe(self, seed: int) -> dict[str, Any]:
+        assert self.probes
+        rows: Any = self.loader.rows
+        if self.recipe.encoder != "raw":
+            rows = embeddings(self.learner.model, self.recipe, self.loader).__getitem__
+        if self.recipe.standardize:
+            rows = _standardized(rows, self.probes.nodes["train"])
+        scores = self.probes.scores(rows, seed)
+        means = {split: float(values.mean()) for split, values in scores.items()}
+        return means | {"test_std_over_probes": float(scores["test"].std()), "probes": self.probes.count}
+
+    def _training_data(self) -> Any:
+        recipe, graph, loader = self.recipe, self.graph, self.loader
+        if recipe.inductive and graph.train_mask.any():
+            seen = graph.train_mask
+            if graph.graph_ids is not None:  # a training graph's unlabelled nodes belong to it too
+                seen = np.isin(graph.graph_ids, graph.graph_ids[seen]) & ~graph.val_mask & ~graph.test_mask
+            graph = graph.subgraph(np.flatnonzero(seen))
+            loader = Loader(graph, self.scaling, recipe.depth)
+        nodes = np.arange(graph.num_nodes)
+        if recipe.batch_size:
+            sample = sample_loader(loader, recipe.fanouts, recipe.with_replacement)
+            return Stream(nodes, np.ones(len(nodes)), recipe.batch_size, lambda *a: (_inputs(sample(*a)),))
+        if recipe.corruption in ("flip", "both"):
+            size = np.bincount(graph.graph_ids).max() if self.by_graph else graph.num_nodes
+            require_memory(200.0 * recipe.flip_rate * size * size, "Flipping edges", "Lower --flip-rate.")
+        if recipe.corruption == "other-graph" and not (self.by_graph and len(loader.nodes_by_graph) > 1):
+            raise InputError(
+                "The negative is another graph, so give a set of graphs, or --corruption shuffle."
+            )
+        if self.by_graph:
+            sizes = np.array([len(members) for members in loader.nodes_by_graph])
+            return Stream(
+                np.arange(len(sizes)), sizes, recipe.graphs_per_batch, functools.partial(self._graphs, loader)
+            )
+        width = graph.features.shape[1] * (10 * loader.density if loader.density < SPARSE_BELOW else 3)
+        self.require_whole_graph_fits(
+            len(nodes) * (width + 6 * recipe.depth * recipe.hid_units) + 16 * graph.adjacency.nnz
+        )
+        return (_inputs(loader.receptive_field(nodes))[:2],)
+
+    def _graphs(self, loader: Loader, members: np.ndarray, count: int, key: int) -> tuple[Any, ...]:
+        positive = _inputs(loader.stacked_graphs(members, count))
+        if self.recipe.corruption != "other-graph":
+            return (positive,)
+        # Each graph has a generator of its own, so its negative is the same on any replica.
+        total, rate = len(loader.nodes_by_graph), self.recipe.negative_drop
+        generators = [np.random.default_rng([key, member]) for member in members]
+        others = np.array(
+            [(m + rng.integers(1, total)) % total for m, rng in zip(members, generators, strict=True)]
+        )
+        negative = loader.stacked_graphs(others, count)
+        for features, rng in zip(negative.features, generators, strict=False):
+            features *= (rng.random(features.shape) >= rate) / np.float32(1 - rate)
+        return positive, _inputs(negative)
+
+
+def _inputs(batch: Batch) -> tuple[Any, ...]:
+    return batch.features, batch.adjacency, batch.nodes >= 0
+
+
+def _standardized(rows: Any, training_nodes: np.ndarray) -> Any:
+    training = to_dense(rows(training_nodes))
+    mean, deviation = training.mean(axis=0, dtype=float), training.std(axis=0, dtype=float)
+    scaling = Scaling("standard", tuple(mean), tuple(np.where(deviation > 0, deviation, 1)))
+    return lambda nodes: scaling.apply(rows(nodes))

@@ -1,0 +1,3 @@
+from gat.cli import main
+
+main()

@@ -1,0 +1,120 @@
+"""What each subcommand of `gat` does."""
+
+from argparse import Namespace
+
+import numpy as np
+import tensorflow as tf
+
+from gat import inference, training
+from gat.recipes import RECIPES
+from gat.tables import TABLE
+from utils.batches import layerwise
+from utils.cli import steps
+from utils.data.graph import Graph
+from utils.data.labels import has_label
+from utils.data.writers import write_table
+from utils.runs.devices import placed
+from utils.runs.job import Result
+from utils.runs.reproduce import reproduce_table
+from utils.runs.scoring import loss_and_score, metric_name
+from utils.runs.trained import Trained
+
+
+def train(args: Namespace) -> None:
+    graph, result = steps.train(args, "gat", RECIPES, training.train)
+    metric = steps.METRIC_NAMES[result.metric]
+    for run in result.runs:
+        scores = "".join(
+            f", {part} {metric} {run[part]:.4f}" for part in ("val", "test") if run[part] is not None
+        )
+        print(f"Seed {run['seed']}: {run['epochs']} epochs in {run['seconds']:.1f} s{scores}")
+    if result.scores:
+        spread = f" ± {result.std:.4f} over {len(result.scores)} seeds" if len(result.scores) > 1 else ""
+        print(f"Test {metric}: {result.mean:.4f}{spread}")
+        print(f"A linear model on the features alone: {result.extras['linear_model']:.4f}")
+    if args.plot and result.folder:
+        _plot(graph, result)
+    steps.report(args, result)
+
+
+def predict(args: Namespace) -> None:
+    for path in filter(None, (args.out, args.attention)):
+        steps.require_new_or_own(path, args)
+    with placed(args.device):
+        trained = inference.load(args.model)
+        graph = steps.read_input(args, trained)
+        logits = inference.logits(trained, graph, args.dense)
+        names = _class_names(trained, graph, logits.shape[1])
+        write_table(
+            args.out,
+            _predictions(graph, names, inference.probabilities(trained, logits).numpy(), trained.multilabel),
+        )
+        _print_test_score(graph, names, logits, trained.multilabel)
+        print(f"Wrote {args.out}")
+        if args.attention:
+            table = inference.attention(trained, graph)
+            write_table(args.attention, table | {end: graph.ids[table[end]] for end in ("source", "target")})
+            print(f"Wrote {args.attention}")
+
+
+def reproduce(args: Namespace) -> None:
+    reproduce_table(TABLE, training.Trainer, args)
+
+
+def _class_names(trained: Trained, graph: Graph, count: int) -> tuple[str, ...]:
+    """The original's checkpoints hold no names."""
+    return trained.class_names or (
+        graph.class_names if len(graph.class_names) == count else tuple(map(str, range(count)))
+    )
+
+
+def _predictions(
+    graph: Graph, names: tuple[str, ...], probabilities: np.ndarray, multilabel: bool
+) -> dict[str, np.ndarray]:
+    classes = np.array(names, object)
+    prediction = (
+        np.array([";".join(classes[row]) for row in probabilities > 0.5], object)
+        if multilabel
+        else classes[probabilities.argmax(axis=1)]
+    )
+    columns = {"id": graph.ids, "prediction": prediction}
+    for name, column in zip(names, probabilities.T, strict=True):
+        while name in columns:  # a class may be called "id"
+            name += "_"
+        columns[name] = column
+    return columns
+
+
+def _print_test_score(graph: Graph, names: tuple[str, ...], logits: np.ndarray, multilabel: bool) -> None:
+    """Classes are matched by name. A graph with a class that the model never saw gets no score."""
+    if graph.labels is None or graph.multilabel != multilabel or not set(graph.class_names) <= set(names):
+        return
+    # A split that was drawn just now is not the one that the model was trained on.
+    drawn = any(note.startswith("No split was given") for note in graph.notes)
+    nodes = has_label(graph.labels) if drawn else graph.test_mask
+    places, logits, labels = (
+        np.array([names.index(name) for name in graph.class_names]),
+        logits[nodes],
+        graph.labels[nodes],
+    )
+    logits, labels = (logits[:, places], labels) if multilabel else (logits, places[labels])
+    if nodes.any():
+        loss, score = loss_and_score(tf.constant(logits), tf.constant(labels))
+        which = "All labelled nodes:" if drawn else "Test"
+        print(f"{which} {steps.METRIC_NAMES[metric_name(graph)]} {score:.4f}, cross-entropy {loss:.5f}")
+
+
+def _plot(graph: Graph, result: Result) -> None:
+    from utils.runs import plots
+
+    assert result.folder
+    plots.curves(result.history, result.folder / "curves.png")
+    nodes = plots.shown_nodes(graph)
+    hidden = layerwise.outputs(
+        result.model.hops[:-1] or result.model.hops, result.trained.loader(graph), nodes
+    )
+    points = plots.tsne(hidden)
+    plots.nodes(graph, nodes, points, result.folder / "tsne.png")
+    if result.trained.recipe.model != "gcn":
+        edges = inference.first_layer_attention(result.trained, graph, nodes)
+        plots.nodes(graph, nodes, points, result.folder / "attention.png", edges)

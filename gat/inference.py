@@ -1,0 +1,98 @@
+"""Using a trained GAT. Wherever a `run` is taken, it is the result of `train` or `load`, or a path for `load`."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+import tensorflow as tf
+
+from gat.checkpoint import checkpoint_prefix, read_checkpoint
+from gat.recipes import Recipe
+from gat.training import build_model
+from utils.batches import layerwise
+from utils.batches.loader import Loader, tensors
+from utils.data.graph import Graph
+from utils.errors import InputError, require_memory
+from utils.runs.export import export_saved_model
+from utils.runs.job import Result
+from utils.runs.trained import Trained
+
+Run = Result | Trained | str | Path
+
+
+def load(run: Run) -> Trained:
+    """Open a run folder, or a checkpoint of the original scripts."""
+    if not isinstance(run, str | Path):
+        return run.trained if isinstance(run, Result) else run
+    if not Path(run, "model.json").exists() and (prefix := checkpoint_prefix(Path(run))):
+        return read_checkpoint(prefix)
+    return Trained.load(Path(run), "gat", Recipe, build_model)
+
+
+def predict(run: Run, graph: Graph) -> np.ndarray:
+    """Each node's probability of each class, or of each label: [N, classes]."""
+    trained = load(run)
+    return probabilities(trained, logits(trained, graph)).numpy()
+
+
+def logits(trained: Trained, graph: Graph, dense: bool = False) -> np.ndarray:
+    if dense:
+        needed = 20.0 * max(trained.recipe.n_heads) * graph.num_nodes**2
+        require_memory(needed, "Dense attention on this graph", "Leave --dense out.")
+        batch = tensors(trained.loader(graph).receptive_field(np.arange(graph.num_nodes), dense=True))
+        return trained.model([batch.features, batch.adjacency]).numpy()
+    return layerwise.outputs(trained.model.hops, trained.loader(graph))
+
+
+def probabilities(trained: Trained, logits: Any) -> tf.Tensor:
+    return tf.sigmoid(logits) if trained.multilabel else tf.nn.softmax(logits)
+
+
+def attention(run: Run, graph: Graph) -> dict[str, np.ndarray]:
+    """Columns `source`, `target`, `layer`, `head` and `weight`: how much each target attends to each source.
+
+    Nodes are given by their place in the graph. Layers and heads count from 0.
+    """
+    trained = load(run)
+    if trained.recipe.model == "gcn":
+        raise InputError("A GCN has no attention. Train with --model gat.")
+    rows = (graph.adjacency.nnz + graph.num_nodes) * sum(trained.recipe.n_heads)
+    require_memory(
+        100.0 * rows, f"A table of {rows:,} attention weights", "Ask for it on a part of the graph."
+    )
+    loader, hidden, parts = trained.loader(graph), None, []
+    for depth, layer in enumerate(trained.model.hops):
+        hidden, sources, targets, alpha = _attend(layer, loader, np.arange(graph.num_nodes), hidden)
+        parts.append(
+            np.broadcast_arrays(sources[:, None], targets[:, None], depth, np.arange(layer.heads), alpha)
+        )
+    columns = (np.concatenate(column, axis=None) for column in zip(*parts, strict=True))
+    return dict(zip(("source", "target", "layer", "head", "weight"), columns, strict=True))
+
+
+def first_layer_attention(trained: Trained, graph: Graph, nodes: np.ndarray) -> sp.csr_array:
+    """How much these nodes attend to one another, as the mean over heads."""
+    _, sources, targets, alpha = _attend(trained.model.hops[0], trained.loader(graph), nodes, None)
+    return sp.csr_array((alpha.mean(axis=1), (targets, sources)), shape=graph.adjacency.shape)[nodes][
+        :, nodes
+    ]
+
+
+def _attend(layer: Any, loader: Loader, receivers: np.ndarray, hidden: np.ndarray | None) -> list[np.ndarray]:
+    """The layer's output for the receivers, and the source, the target and the coefficients of their edges."""
+    parts = []
+    for nodes, batch in layerwise.chunks(layer, loader, receivers, hidden):
+        output, edges, alpha = map(
+            np.asarray, layer([batch.features, batch.adjacency], return_attention=True)
+        )
+        parts.append((output[: len(nodes)], batch.nodes[edges[:, 1]], batch.nodes[edges[:, 0]], alpha))
+    return [np.concatenate(part) for part in zip(*parts, strict=True)]
+
+
+def export(run: Run, path: str | Path) -> None:
+    """Write a SavedModel that gives `probabilities` for raw `features`, `edges` and `weights`."""
+    trained = load(run)
+    export_saved_model(
+        trained, path, lambda inputs: {"probabilities": probabilities(trained, trained.model(inputs))}
+    )

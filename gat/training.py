@@ -1,0 +1,165 @@
+"""Training a node classifier: on the whole graph, on batches of graphs, or on sampled neighbours."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from gat.models import GAT, ConstGAT, GCNClassifier, SpGAT
+from gat.recipes import RECIPES, Recipe
+from utils.batches import layerwise
+from utils.batches.loader import SPARSE_BELOW, SPARSE_BELOW_WITH_MASKS, Batch, tensors
+from utils.batches.streams import Stream, sample_loader
+from utils.data.graph import Graph
+from utils.errors import InputError, require_memory
+from utils.ops.xla import compiled
+from utils.runs import job
+from utils.runs.learner import Learner, adam
+from utils.runs.loop import Progress, fit
+from utils.runs.recipe import chosen
+from utils.runs.rounds import Rounds, judged_after, several_at_once
+from utils.runs.scoring import loss_and_score, metric_name
+from utils.runs.stopping import EarlyStopping
+
+SHORT_EPOCH_VALUES = 5e7
+LAYERWISE_ABOVE_VALUES = 3e8
+
+
+def train(graph: Graph, recipe: Recipe | str | None = None, **options: Any) -> job.Result:
+    """Train on the graph's training nodes, stop on its validation nodes, and score its test nodes.
+
+    `options` are any fields of `Recipe`, and `seed`, `runs`, `device`, `out`, `resume` and `quiet`.
+    """
+    settings = {entry.name: options.pop(entry.name) for entry in fields(Recipe) if entry.name in options}
+    recipe = chosen(RECIPES, recipe, graph.name).changed(**settings)
+    return job.train(Trainer, graph, recipe, **options)
+
+
+def build_model(recipe: Recipe, num_features: int, num_classes: int) -> Any:
+    shared = {"hid_units": recipe.hid_units, "ffd_drop": recipe.ffd_drop, "l2_coef": recipe.l2_coef}
+    if recipe.model == "gcn":
+        model = GCNClassifier(num_classes, **shared)
+    else:
+        names = ("n_heads", "attn_drop", "residual", "skip_everywhere", "v2")
+        model_class = ConstGAT if recipe.model == "const" else GAT if recipe.dense else SpGAT
+        model = model_class(num_classes, **shared, **{name: getattr(recipe, name) for name in names})
+    model.build([(None, num_features), (None, None)])
+    return model
+
+
+def training_loss(model: Any, example: tuple[Batch, tf.Tensor]) -> tf.Tensor:
+    batch, labels = example
+    return loss_and_score(model([batch.features, batch.adjacency], training=True), labels)[0]
+
+
+class Trainer(job.Trainer):
+    kind = "gat"
+
+    def __init__(self, graph: Graph, recipe: Recipe, strategy: tf.distribute.Strategy | None = None) -> None:
+        _require_labels(graph)
+        super().__init__(graph, recipe, strategy)
+        self.labels = np.asarray(graph.labels)
+        build = functools.partial(build_model, recipe, graph.features.shape[1], len(graph.class_names))
+        data = self._training_data()
+        self.learner = Learner(build, functools.partial(adam, recipe.lr), training_loss, data, strategy)
+        self.names = {"loss": "val_loss", "score": f"val_{metric_name(graph)}"}
+        self.rounds = self._rounds()
+        self.test = self._evaluator(graph.test_mask, once=True) if graph.test_mask.any() else None
+
+    def run(
+        self, seed: int, checkpoint: Path | None = None, quiet: bool = True
+    ) -> tuple[dict[str, Any], Progress]:
+        recipe = self.recipe
+        resets_on, keeps_on = (
+            tuple(map(self.names.__getitem__, rule)) for rule in (recipe.resets_on, recipe.keeps_on)
+        )
+        stopping = EarlyStopping(recipe.epochs, recipe.patience, resets_on, keeps_on)
+        progress = fit(self.learner, self.rounds, stopping, seed, checkpoint, quiet)
+        val_loss, val = map(progress.best.get, self.names.values())
+        test_loss, test = self.test().numpy().tolist() if self.test else (None, None)
+        return {"test": test, "test_loss": test_loss, "val": val, "val_loss": val_loss}, progress
+
+    def merit(self, run: dict[str, Any]) -> float:
+        return run["val"] or 0
+
+    def _training_data(self) -> Any:
+        recipe, loader, nodes = self.recipe, self.loader, np.flatnonzero(self.graph.train_mask)
+        if recipe.batch_size:
+            sample = sample_loader(loader, recipe.fanouts)
+            return Stream(
+                nodes, np.ones(len(nodes)), recipe.batch_size, lambda *a: self._labelled(sample(*a))
+            )
+        if self.by_graph:
+            members, sizes = np.unique_counts(np.asarray(self.graph.graph_ids)[nodes])
+            return Stream(
+                members, sizes, recipe.graphs_per_batch, lambda own, *_: self._labelled(loader.graphs(own))
+            )
+        values = max(map(self._values_held, (self.graph.train_mask, self.graph.val_mask)))
+        if recipe.dense:
+            require_memory(4 * values, "Dense attention on this graph", "Leave --dense out.")
+        self.require_whole_graph_fits(values)
+        masks = recipe.ffd_drop > 0 and recipe.model != "gcn"
+        return loader.receptive_field(nodes, recipe.dense, masks), self.labels[nodes]
+
+    def _labelled(self, batch: Batch) -> tuple[Batch, np.ndarray]:
+        nodes = batch.nodes[: batch.blocks[-1].num_receivers]
+        labels = self.labels[nodes]
+        labels[(nodes < 0) | ~self.graph.train_mask[nodes]] = -1
+        return batch, labels
+
+    def _rounds(self) -> Rounds:
+        learner, names, validate = self.learner, [*self.names.values()], self._evaluator(self.graph.val_mask)
+        if (
+            isinstance(learner.data, Stream)
+            or self._values_held(self.graph.train_mask | self.graph.val_mask) > SHORT_EPOCH_VALUES
+        ):
+            return judged_after(learner, lambda: dict(zip(names, validate().numpy().tolist(), strict=True)))
+        return several_at_once(learner, validate, names)
+
+    def _evaluator(self, mask: np.ndarray, once: bool = False) -> Callable[[], tf.Tensor]:
+        """A function that gives the loss and the score on these nodes."""
+        model, nodes = self.learner.model, np.flatnonzero(mask)
+        labels = tf.constant(self.labels[nodes])
+        rarely = once or isinstance(self.learner.data, Stream)
+        if rarely and self._values_held(mask) > LAYERWISE_ABOVE_VALUES:
+            return lambda: tf.stack(
+                loss_and_score(tf.constant(layerwise.outputs(model.hops, self.loader, nodes)), labels)
+            )
+        batch = tensors(self.loader.receptive_field(nodes, self.recipe.dense))
+        return compiled(lambda: tf.stack(loss_and_score(model([batch.features, batch.adjacency]), labels)))
+
+    def _values_held(self, mask: np.ndarray) -> float:
+        """An estimate of the numbers in memory during an update on these nodes. The factors were measured."""
+        recipe, neighborhoods = self.recipe, self.loader.neighborhoods
+        fields = neighborhoods.field(np.flatnonzero(mask), recipe.depth)[::-1]
+        width, total = float(self.graph.features.shape[1]), 0.0
+        if self.loader.density < (SPARSE_BELOW_WITH_MASKS if recipe.ffd_drop else SPARSE_BELOW):
+            width *= 3 * self.loader.density
+        for depth, units in enumerate([*recipe.hid_units, len(self.graph.class_names)]):
+            senders, receivers = fields[depth : depth + 2]
+            heads = 1 if recipe.model == "gcn" else recipe.n_heads[depth]
+            edges = (
+                len(senders) * len(receivers) if recipe.dense else (neighborhoods.counts[receivers] + 1).sum()
+            )
+            total += len(senders) * (width * (2 + (heads if recipe.ffd_drop else 0)) + 6 * heads * units)
+            total += float(edges) * (10 + 6 * heads * (units if recipe.v2 else 1))
+            width = heads * units
+        return total
+
+
+def _require_labels(graph: Graph) -> None:
+    if graph.labels is None:
+        raise InputError(
+            f"{graph.name} has no labels. Name their column with --label, or train `dgi` instead."
+        )
+    if len(graph.class_names) < 2:
+        raise InputError(f"{graph.name} has {len(graph.class_names)} class. Classifying needs two or more.")
+    for mask, split in ((graph.train_mask, "training"), (graph.val_mask, "validation")):
+        if not mask.any():
+            raise InputError(
+                f"{graph.name} has no labelled {split} nodes. Label more nodes, or mend the split."
+            )

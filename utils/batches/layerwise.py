@@ -1,0 +1,51 @@
+"""A model's exact outputs, one layer and one chunk of nodes at a time, in bounded memory."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import psutil
+
+from utils.batches.loader import Batch, Loader, tensors
+from utils.batches.neighborhoods import PADDING, pad
+from utils.nn.base import GraphLayer
+from utils.ops.xla import padded_size
+
+CHUNK_VALUES = 1 << 25  # of the senders' inputs or projections
+
+
+def outputs(layers: Sequence[GraphLayer], loader: Loader, targets: np.ndarray | None = None) -> np.ndarray:
+    """The last layer's output for the targets, by default all nodes."""
+    num_nodes = loader.graph.num_nodes
+    if targets is None:
+        fields = [np.arange(num_nodes)] * len(layers)
+    else:
+        fields = loader.neighborhoods.field(targets, len(layers) - 1)
+    hidden = None
+    for layer, receivers in zip(layers, reversed(fields), strict=True):
+        output = _allocate(num_nodes, layer.output_width)
+        for nodes, batch in chunks(layer, loader, receivers, hidden):
+            output[nodes] = np.asarray(layer([batch.features, batch.adjacency]))[: len(nodes)]
+        hidden = output
+    return output if targets is None else output[targets]
+
+
+def chunks(
+    layer: GraphLayer, loader: Loader, receivers: np.ndarray, hidden: np.ndarray | None
+) -> Iterator[tuple[np.ndarray, Batch]]:
+    """Runs of the receivers, each with its inputs: the layer below's `hidden` output, or the features."""
+    width = layer.width * (min(1, 8 * loader.density) if hidden is None else 1)
+    entries = (loader.neighborhoods.counts[receivers] + 1).cumsum()
+    chunk_of_node = entries * max(width, getattr(layer, "heads", 1) * layer.units) // CHUNK_VALUES
+    for nodes in np.split(receivers, np.flatnonzero(np.diff(chunk_of_node)) + 1):
+        senders, blocks = loader.padded_hops(pad(nodes, padded_size(len(nodes), 1), PADDING), [None])
+        features: Any = loader.padded_features(senders) if hidden is None else hidden.take(senders, axis=0)
+        yield nodes, Batch(senders, *tensors((features, blocks)))
+
+
+def _allocate(rows: int, width: int) -> np.ndarray:
+    if 4 * rows * width < psutil.virtual_memory().total / 8:
+        return np.zeros((rows, width), np.float32)
+    with tempfile.TemporaryFile() as file:
+        return np.memmap(file, np.float32, shape=(rows, width))

@@ -1,0 +1,1 @@
+"""The Keras parts that both papers build on."""

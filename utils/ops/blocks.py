@@ -1,0 +1,113 @@
+"""One hop of a graph: R receivers that gather from S senders, where the receivers are the first R senders.
+
+A whole graph, a receptive field and a sample are all blocks. The sparse and the dense kind have the same
+methods, so a layer's formula is written once. `edges` below is [E] in the one and [B, R, S] in the other.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from utils.ops.sparse import SparseMatrix, gather, matmul, with_layouts
+from utils.ops.xla import length
+from utils.segment import softmax
+
+MASKED_BELOW = -1e4  # a bias this low means no edge
+
+
+class SparseBlock(NamedTuple):
+    """A list of edges, self-loops included."""
+
+    matrix: SparseMatrix  # [R, S], the weights of A + I
+    present: tf.Tensor  # [E], false for padding and repeats
+    degrees: tf.Tensor  # [S], the row sums of A + I in the whole graph
+
+    @property
+    def num_receivers(self) -> Any:
+        return self.matrix.num_rows
+
+    @property
+    def weights(self) -> tf.Tensor:
+        return self.matrix.values
+
+    def prepared(self, width: int = 0) -> "SparseBlock":
+        """A block of NumPy arrays, laid out for fast products."""
+        matrix = with_layouts(self.matrix, self.present, width)
+        return SparseBlock(matrix, np.append(self.present, False), self.degrees)
+
+    def at_receivers(self, x: tf.Tensor) -> tf.Tensor:
+        """[R, ...] to [edges, ...]."""
+        return gather(x, self.matrix.rows)
+
+    def at_senders(self, x: tf.Tensor) -> tf.Tensor:
+        """[S, ...] to [edges, ...]."""
+        return gather(x, self.matrix.columns)
+
+    def is_loop(self) -> tf.Tensor:
+        return self.matrix.rows == self.matrix.columns
+
+    def total(self, x: tf.Tensor) -> tf.Tensor:
+        """[edges, ...] to each receiver's sum, [R, ...]."""
+        return tf.math.unsorted_segment_sum(x, self.matrix.rows, self.num_receivers)
+
+    def softmax(self, scores: tf.Tensor) -> tf.Tensor:
+        """Normalise [edges, H] over each receiver's edges."""
+        scores = tf.where(self.present[:, tf.newaxis], scores, tf.constant(-np.inf, scores.dtype))
+        return softmax(scores, self.matrix.rows, self.num_receivers)
+
+    def weighted_sum(self, weights: tf.Tensor, x: tf.Tensor) -> tf.Tensor:
+        """Sum `x` [S, H, F] over each receiver's edges with `weights` [edges, H], to [R, H, F]."""
+        return matmul(self.matrix, weights, x)
+
+    def listed(self, x: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """The (receiver, sender) of each edge, and its row of `x` [edges, H]."""
+        pairs = tf.stack([self.matrix.rows, self.matrix.columns], axis=1)
+        return tf.cast(tf.boolean_mask(pairs, self.present), tf.int64), tf.boolean_mask(x, self.present)
+
+
+class DenseBlock(NamedTuple):
+    """A matrix for each of B graphs, whose nodes follow one another along the first axis of every `x`."""
+
+    weights: tf.Tensor  # [B, R, S], A + I
+    bias: tf.Tensor  # [B, R, S], 0 on an edge and very low elsewhere
+    degrees: tf.Tensor  # [B * S]
+
+    @property
+    def num_receivers(self) -> Any:
+        return length(self.bias, 0) * length(self.bias, 1)
+
+    @property
+    def present(self) -> tf.Tensor:
+        return self.bias > MASKED_BELOW
+
+    def at_receivers(self, x: tf.Tensor) -> tf.Tensor:
+        return self._by_graph(x, axis=1)[:, :, tf.newaxis]
+
+    def at_senders(self, x: tf.Tensor) -> tf.Tensor:
+        return self._by_graph(x, axis=2)[:, tf.newaxis]
+
+    def is_loop(self) -> tf.Tensor:
+        return tf.eye(length(self.bias, 1), length(self.bias, 2), [1], tf.bool)
+
+    def total(self, x: tf.Tensor) -> tf.Tensor:
+        return tf.reshape(tf.reduce_sum(x, axis=2), [self.num_receivers, *x.shape[3:]])
+
+    def softmax(self, scores: tf.Tensor) -> tf.Tensor:
+        by_head = tf.transpose(scores, [0, 3, 1, 2]) + self.bias[:, tf.newaxis]
+        return tf.transpose(tf.nn.softmax(by_head), [0, 2, 3, 1])
+
+    def weighted_sum(self, weights: tf.Tensor, x: tf.Tensor) -> tf.Tensor:
+        sums = tf.einsum("brsh,bshf->brhf", weights, self._by_graph(x, axis=2))
+        return tf.reshape(sums, [self.num_receivers, *x.shape[1:]])
+
+    def listed(self, x: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        edges = tf.where(self.present)
+        first_nodes = edges[:, :1] * tf.cast(length(self.bias, 2), tf.int64)
+        return first_nodes + edges[:, 1:], tf.gather_nd(x, edges)
+
+    def _by_graph(self, x: tf.Tensor, axis: int) -> tf.Tensor:
+        return tf.reshape(x, [length(self.bias), length(self.bias, axis), *x.shape[1:]])
+
+
+Block = SparseBlock | DenseBlock

@@ -1,0 +1,169 @@
+"""Sparse times dense, from gathers and sums that XLA fuses. Nothing of size entries x width is stored."""
+
+import itertools
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+import tensorflow as tf
+
+from utils.ops.xla import length, stored
+
+CHUNK_WIDTHS = (1, 2, 4, 8, 16)
+SCATTER_COST = 6  # adding a chunk to its row takes as long as gathering this many entries
+SLOT_COST = 200  # and each slot of a chunk makes the program longer to compile
+LANES = 16
+
+
+class Chunks(NamedTuple):
+    """Entries of one row, K at a time."""
+
+    entries: tf.Tensor  # [C, K]; an empty slot points at the last entry
+    columns: tf.Tensor  # [C, K]
+
+
+class Layout(NamedTuple):
+    """A chunk for each row, in order, and further chunks for the rows that have more entries."""
+
+    first: Chunks
+    further: Chunks
+    further_rows: tf.Tensor
+
+
+class SparseMatrix(NamedTuple):
+    """A matrix of R x S with E stored entries, as plain tensors."""
+
+    rows: tf.Tensor  # [E] int32
+    columns: tf.Tensor  # [E] int32
+    values: tf.Tensor  # [E]
+    frame: tf.Tensor  # [R, S, 0]: holds nothing, but gives XLA the shape
+    layouts: tuple[Layout, ...] = ()  # of the matrix and of its transpose, where they were prepared
+
+    @property
+    def num_rows(self) -> Any:
+        return length(self.frame, 0)
+
+    @property
+    def num_columns(self) -> Any:
+        return length(self.frame, 1)
+
+    def transposed(self) -> "SparseMatrix":
+        frame = tf.zeros([self.num_columns, self.num_rows, 0])
+        return SparseMatrix(self.columns, self.rows, self.values, frame, self.layouts[::-1])
+
+    def to_dense(self) -> tf.Tensor:
+        indices = tf.stack([self.rows, self.columns], axis=1)
+        return tf.scatter_nd(indices, self.values, [self.num_rows, self.num_columns])
+
+
+def matmul(matrix: SparseMatrix, weights: tf.Tensor, dense: tf.Tensor) -> tf.Tensor:
+    """For each head, `matrix` with the values `weights` [E, H or 1], times `dense` [S, H, F]: [R, H, F]."""
+
+    @tf.custom_gradient
+    def product(weights: tf.Tensor, dense: tf.Tensor) -> Any:
+        weights, dense = stored(weights), stored(dense)
+
+        def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            upstream = stored(upstream)
+            by_weight = _dots(upstream, matrix.rows, dense, matrix.columns)
+            if weights.shape[1] == 1:
+                by_weight = tf.reduce_sum(by_weight, axis=1, keepdims=True)
+            return by_weight, _product(matrix.transposed(), weights, upstream)
+
+        return _product(matrix, weights, dense), gradient
+
+    return product(weights, tf.convert_to_tensor(dense))
+
+
+def gather(table: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
+    """`table[rows]`, with a dense gradient."""
+
+    @tf.custom_gradient
+    def take(table: tf.Tensor) -> Any:
+        return tf.gather(table, rows), lambda up: tf.math.unsorted_segment_sum(up, rows, length(table))
+
+    return take(table)
+
+
+def _product(matrix: SparseMatrix, weights: tf.Tensor, dense: tf.Tensor) -> tf.Tensor:
+    weights, num_rows = weights[..., tf.newaxis], matrix.num_rows
+    if not matrix.layouts:
+        return tf.math.unsorted_segment_sum(weights * tf.gather(dense, matrix.columns), matrix.rows, num_rows)
+    first, further, further_rows = matrix.layouts[0]
+
+    def sums(chunks: Chunks) -> tf.Tensor:
+        # XLA fuses a written-out sum with its gathers. With reduce_sum it would store them first.
+        slots = zip(
+            tf.unstack(tf.gather(weights, chunks.entries), axis=1),
+            tf.unstack(chunks.columns, axis=1),
+            strict=True,
+        )
+        return tf.add_n([weight * tf.gather(dense, column) for weight, column in slots])
+
+    return tf.tensor_scatter_nd_add(sums(first), further_rows[:, tf.newaxis], sums(further))
+
+
+def _dots(left: tf.Tensor, rows: tf.Tensor, right: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
+    """`left[rows] . right[columns]` over the last axis, written out in vector-wide slices so that it fuses."""
+    width = right.shape[-1]
+    count = -(-width // LANES)
+    padding = [[0, 0], [0, 0], [0, -width % count]]
+    slices = zip(*(tf.split(tf.pad(side, padding), count, axis=-1) for side in (left, right)), strict=True)
+    lanes = tf.add_n([tf.gather(a, rows) * tf.gather(b, columns) for a, b in slices])
+    return tf.add_n(tf.unstack(lanes, axis=-1))
+
+
+def from_scipy(matrix: Any) -> SparseMatrix:
+    """The entries of a SciPy matrix, in their stored order, as NumPy arrays."""
+    entries = matrix.tocoo()
+    rows, columns = (np.asarray(axis, np.int32) for axis in entries.coords)
+    return SparseMatrix(rows, columns, entries.data, np.zeros((*entries.shape, 0), np.float32))
+
+
+def with_layouts(matrix: SparseMatrix, used: np.ndarray | None = None, width: int = 0) -> SparseMatrix:
+    """Prepare a matrix of NumPy arrays for fast products with its `used` entries.
+
+    It gains a last entry of 0, whose weight must be 0 in every product. With a fixed `width` of chunks, the
+    shapes of the layouts follow from the matrix's shapes alone.
+    """
+    entries = np.arange(len(matrix.rows)) if used is None else np.flatnonzero(used)
+    rows, columns, values = (np.pad(part, (0, 1)) for part in matrix[:3])
+    num_rows, num_columns, _ = matrix.frame.shape
+    layouts = _cut(entries, rows, columns, num_rows, width), _cut(entries, columns, rows, num_columns, width)
+    return SparseMatrix(rows, columns, values, matrix.frame, layouts)
+
+
+def _cut(entries: np.ndarray, rows: np.ndarray, columns: np.ndarray, num_rows: int, width: int) -> Layout:
+    one_each = (entries, rows[entries], np.arange(len(entries) + 1))
+    by_row = sp.csc_array(one_each, shape=(num_rows, len(entries))).tocsr()  # a counting sort
+    counts = np.diff(by_row.indptr)
+    first_width, further_width = (width, width) if width else _cheapest_widths(counts)
+    further = _further_chunks(counts, first_width, further_width)
+    further_rows = np.arange(num_rows, dtype=np.int32).repeat(further)
+    if width:
+        further_rows = np.pad(further_rows, (0, len(rows) // width - len(further_rows)))
+
+    # Both tables lie in one flat array while the entries are put in their slots.
+    rank, split = np.arange(len(entries)) - by_row.indptr[:-1].repeat(counts), num_rows * first_width
+    first_slot = (np.arange(num_rows) * first_width).repeat(counts)
+    further_slot = (split + (further.cumsum() - further) * further_width - first_width).repeat(counts)
+    slots = np.full(split + len(further_rows) * further_width, len(rows) - 1, np.int32)
+    slots[rank + np.where(rank < first_width, first_slot, further_slot)] = by_row.data
+    tables = slots[:split].reshape(-1, first_width), slots[split:].reshape(-1, further_width)
+    return Layout(*(Chunks(table, columns[table]) for table in tables), further_rows)
+
+
+def _further_chunks(counts: np.ndarray, first_width: int, further_width: int) -> np.ndarray:
+    return -(-np.maximum(counts - first_width, 0) // further_width)
+
+
+def _cheapest_widths(counts: np.ndarray) -> tuple[int, int]:
+    sizes, rows = np.unique_counts(counts)
+
+    def cost(widths: tuple[int, int]) -> int:
+        further = rows @ _further_chunks(sizes, *widths)
+        return (
+            (len(counts) + SLOT_COST) * widths[0] + (further + SLOT_COST) * widths[1] + further * SCATTER_COST
+        )
+
+    return min(itertools.product(CHUNK_WIDTHS, repeat=2), key=cost)

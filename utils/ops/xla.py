@@ -1,0 +1,67 @@
+"""Compiling with XLA, which makes one program for each set of shapes."""
+
+import functools
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+# Sizes are padded to the next rung, so that inputs of many sizes share a few programs.
+RUNGS = np.array([multiple << power for power in range(3, 27) for multiple in range(8, 16)])
+
+_tracing: ContextVar[bool] = ContextVar("tracing", default=False)
+
+
+def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`function` as one XLA program. Inside another such program it is inlined, which traces faster."""
+
+    @tf.function(jit_compile=True, autograph=False, reduce_retracing=True)
+    def program(*args: Any) -> Any:
+        token = _tracing.set(True)
+        try:
+            return function(*args)
+        finally:
+            _tracing.reset(token)
+
+    @functools.wraps(program)
+    def call(*args: Any) -> Any:
+        return function(*args) if _tracing.get() else program(*args)
+
+    return call
+
+
+def stored(tensor: tf.Tensor) -> tf.Tensor:
+    """Have XLA compute `tensor` once. It would fuse the formula into a gather, and repeat it for every read."""
+    # TensorFlow has no public barrier, but a scatter of two rows or more never fuses. This one adds nothing.
+    size, *row = lengths(tensor)
+    count = min(2, size) if isinstance(size, int) else tf.minimum(2, size)
+    return tf.tensor_scatter_nd_add(
+        tensor, tf.zeros([count, 1], tf.int32), tf.zeros([count, *row], tensor.dtype)
+    )
+
+
+def padded_size(size: int, per_doubling: int = 4) -> int:
+    rungs = RUNGS[:: 8 // per_doubling]
+    return int(rungs[rungs.searchsorted(size)])
+
+
+def padded_tensor_size(size: tf.Tensor) -> tf.Tensor:
+    """`padded_size` for a size that is known only at run time. Small sizes get fewer rungs."""
+    rungs = np.union1d(RUNGS[RUNGS < 1 << 14][::8], RUNGS[RUNGS >= 1 << 14][::2]).astype(np.int32)
+    return tf.reduce_min(tf.where(rungs >= size, rungs, tf.int32.max))
+
+
+def pad_rows(tensor: tf.Tensor, size: Any) -> tf.Tensor:
+    """Append zeros until the first axis is `size` long."""
+    return tf.pad(tensor, [[0, size - length(tensor)]] + [[0, 0]] * (tensor.shape.rank - 1))
+
+
+def length(tensor: tf.Tensor, axis: int = 0) -> Any:
+    """The size of an axis: a number where it is known while tracing, else a tensor."""
+    return tf.shape(tensor)[axis] if tensor.shape[axis] is None else tensor.shape[axis]
+
+
+def lengths(tensor: tf.Tensor) -> list[Any]:
+    return [length(tensor, axis) for axis in range(tensor.shape.rank)]

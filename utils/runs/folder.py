@@ -1,0 +1,80 @@
+"""The run folder. `metrics.json` is written last, so a folder that has it is whole."""
+
+import platform
+import shutil
+from datetime import datetime
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any
+
+import keras
+import numpy as np
+import scipy
+import tensorflow as tf
+
+from utils import VERSION
+from utils.data.files import reading
+from utils.data.writers import write_table
+from utils.errors import InputError
+from utils.runs.files import as_json, read_json, write_json
+from utils.runs.stopping import Record
+from utils.runs.trained import Trained
+
+UNFINISHED = "checkpoints"
+
+
+def versions() -> dict[str, str]:
+    libraries = {library.__name__: library.__version__ for library in (tf, keras, np, scipy)}
+    return {"gat-dgi": VERSION, "python": platform.python_version()} | libraries
+
+
+def new_folder(kind: str, data_name: str) -> Path:
+    try:
+        Path("runs").mkdir(exist_ok=True)
+        return Path(
+            "runs",
+            Path(mkdtemp(prefix=f"{kind}-{data_name}-{datetime.now():%Y%m%d-%H%M%S}-", dir="runs")).name,
+        )
+    except OSError as error:
+        raise InputError(
+            f"Cannot make a folder under runs/ ({error.strerror}). Name one with --out."
+        ) from error
+
+
+def checkpoint(folder: Path, seed: int) -> Path:
+    return folder / UNFINISHED / f"seed-{seed}.npz"
+
+
+def begin(folder: Path, settings: dict[str, Any], resume: bool) -> None:
+    """Claim the folder for these settings. An earlier run is never overwritten."""
+    claim = folder / UNFINISHED / "settings.json"
+    if claim.exists():
+        if not resume:
+            raise InputError(f"{folder} holds an unfinished run. Add --resume, or choose another --out.")
+        with reading(claim, "the settings of an unfinished run"):
+            earlier, now = (entry | entry["recipe"] for entry in (read_json(claim), as_json(settings)))
+        if changed := [name for name in now if name != "recipe" and earlier.get(name) != now[name]]:
+            name = changed[0]
+            what = "other data" if name == "fingerprint" else f"{name} {earlier.get(name)}, not {now[name]}"
+            raise InputError(f"The run in {folder} began with {what}. Resume it with its own command.")
+    elif (folder / "metrics.json").exists():
+        raise InputError(f"{folder} holds a finished run. Choose another --out.")
+    elif folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} exists, and is not an empty folder. Choose another --out.")
+    write_json(claim, settings)
+
+
+def finish(
+    folder: Path, trained: Trained, metrics: dict[str, Any], histories: dict[int, list[Record]]
+) -> None:
+    trained.save(folder)
+    rows = [
+        {"seed": seed, "epoch": epoch} | record
+        for seed, history in histories.items()
+        for epoch, record in enumerate(history, 1)
+    ]
+    names = rows[0] if rows else ("seed", "epoch")
+    write_table(folder / "history.csv", {name: np.array([row[name] for row in rows]) for name in names})
+    write_json(folder / "metrics.json", metrics | {"versions": versions()})
+    if not metrics["interrupted"]:
+        shutil.rmtree(folder / UNFINISHED)

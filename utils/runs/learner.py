@@ -1,0 +1,98 @@
+"""A model with its optimiser and one compiled update, which serves every seed."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from utils.batches.loader import tensors
+from utils.batches.streams import Stream
+from utils.errors import InputError
+from utils.ops.xla import compiled
+
+EPSILON = 1e-8
+
+
+def adam(lr: float) -> keras.optimizers.Adam:
+    return keras.optimizers.Adam(lr, epsilon=EPSILON)
+
+
+class TorchAdam(keras.optimizers.Adam):
+    """Adam in PyTorch's form, which adds epsilon after the bias correction."""
+
+    def update_step(self, gradient: tf.Tensor, variable: Any, learning_rate: Any) -> None:
+        step = tf.cast(self.iterations + 1, variable.dtype)
+        self.epsilon = EPSILON * tf.sqrt(1 - self.beta_2**step)
+        super().update_step(gradient, variable, learning_rate)
+        self.epsilon = EPSILON
+
+
+class Learner:
+    """`build` makes a fresh model. `loss(model, batch)` gives the loss without the weight penalty."""
+
+    def __init__(
+        self,
+        build: Callable[[], Any],
+        optimizer: Callable[[], keras.Optimizer],
+        loss: Callable[[Any, Any], tf.Tensor],
+        data: Any,
+        strategy: tf.distribute.Strategy | None = None,
+    ) -> None:
+        self.build, self.loss, self.strategy = build, loss, strategy or tf.distribute.get_strategy()
+        self.data = data if isinstance(data, Stream) else tensors(data)
+        self.steps_per_epoch = data.steps_per_epoch if isinstance(data, Stream) else 1
+        if self.strategy.num_replicas_in_sync > 1 and not isinstance(data, Stream):
+            raise InputError("Several devices share a batch. Give --batch-size or --graphs-per-batch.")
+        with self.strategy.scope():
+            self.model, self.optimizer = build(), optimizer()
+            self.optimizer.build(self.model.trainable_variables)
+        self.weights = self.model.trainable_variables
+        self.variables = [*self.model.variables, *self.optimizer.variables]
+        self._fresh_optimizer = read(self.optimizer.variables)
+        self.compiled_update = compiled(self.update)
+        self._update_on_data = compiled(lambda: self.update(self.data))
+        self._update_on_replicas: Any = None
+
+    def reset(self, seed: int) -> None:
+        """Start again from the weights and random streams of a new model."""
+        keras.utils.set_random_seed(seed)
+        write(self.variables, read(self.build().variables) + self._fresh_optimizer)
+
+    def update(self, batch: Any, share: Any = 1.0) -> tf.Tensor:
+        with tf.GradientTape() as tape:
+            loss = share * self.loss(self.model, batch)
+            objective = loss + share * sum(w.regularizer(w) for w in self.weights if w.regularizer)
+        self.optimizer.apply(tape.gradient(objective, self.weights), self.weights)
+        return loss
+
+    def updates(self, seed: int, start: int = 0) -> Iterator[tf.Tensor]:
+        """Take a step for each item asked for, from step `start` on, and yield its loss."""
+        if not isinstance(self.data, Stream):
+            return (self._update_on_data() for _ in itertools.count())
+        batches = self.data.distributed(self.strategy, seed, start)
+        if self.strategy is tf.distribute.get_strategy():
+            step = self._update_on_replicas or tf.function(
+                lambda shares: self.compiled_update(*shares),
+                input_signature=[batches.element_spec],
+                autograph=False,
+            )
+        else:  # XLA cannot compile the exchange of gradients, so here each layer compiles itself
+            step = self._update_on_replicas or tf.function(
+                lambda shares: self.strategy.reduce("SUM", self.strategy.run(self.update, shares), axis=None),
+                input_signature=[batches.element_spec],
+                autograph=False,
+            )
+        self._update_on_replicas = step
+        return map(step, batches)
+
+
+def read(variables: Sequence[keras.Variable]) -> list[tf.Tensor]:
+    """The variables' values now. TensorFlow copies one only when it next changes."""
+    return [variable.value.read_value() for variable in variables]
+
+
+def write(variables: Sequence[keras.Variable], values: Sequence[Any]) -> None:
+    for variable, value in zip(variables, values, strict=True):
+        variable.assign(value)

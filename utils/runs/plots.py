@@ -1,0 +1,104 @@
+"""Pictures of a run, after the papers' figures."""
+
+from pathlib import Path
+
+import numpy as np
+import scipy.sparse as sp
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from sklearn.manifold import TSNE
+
+from utils.data.graph import Graph
+from utils.runs.files import replacing
+from utils.runs.stopping import Record
+
+MAX_NODES = 4000
+COLORS = [*colormaps["tab20"].colors[::2], *colormaps["tab20"].colors[1::2]]  # type: ignore[attr-defined]
+
+
+def curves(history: list[Record], path: Path) -> None:
+    names = list(history[0]) if history else []
+    panels = [
+        [name for name in names if name.endswith("loss")],
+        *([name] for name in names if not name.endswith("loss")),
+    ]
+    figure = Figure((5 * len(panels), 3.5), layout="constrained")
+    for axes, shown in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
+        for name in shown:
+            label, color = ("validation", "C1") if name.startswith("val_") else ("training", "C0")
+            axes.plot(
+                range(1, len(history) + 1),
+                [record[name] for record in history],
+                color,
+                linewidth=1,
+                label=label,
+            )
+            axes.set(xlabel="epoch", ylabel=name.removeprefix("val_"))
+            axes.legend(frameon=False)
+    _save(figure, path)
+
+
+def shown_nodes(graph: Graph) -> np.ndarray:
+    """All nodes of a small graph. Of a large one, random nodes with some neighbours, so that edges remain."""
+    if graph.num_nodes <= MAX_NODES:
+        return np.arange(graph.num_nodes)
+    rng = np.random.default_rng(0)
+    centres = rng.choice(graph.num_nodes, MAX_NODES // 2, replace=False)
+    return np.union1d(centres, rng.permutation(graph.adjacency[centres].indices)[: MAX_NODES // 2])
+
+
+def tsne(representation: np.ndarray) -> np.ndarray:
+    if len(representation) < 3 or not np.ptp(representation, axis=0).any():
+        return np.zeros((len(representation), 2))
+    init = "pca" if representation.shape[1] > 1 else "random"
+    return TSNE(perplexity=min(30, len(representation) / 3), init=init, random_state=0).fit_transform(
+        representation
+    )
+
+
+def nodes(
+    graph: Graph, shown: np.ndarray, points: np.ndarray, path: Path, attention: sp.csr_array | None = None
+) -> None:
+    """The shown nodes at their points, coloured by class. Thicker edges get more `attention`, in either direction."""
+    figure = Figure((8, 6), layout="constrained")
+    axes = figure.subplots()
+    axes.set_axis_off()
+    if attention is not None:
+        edges = sp.triu(attention + attention.T, k=1).tocoo()
+        segments = points[np.column_stack(edges.coords)]
+        axes.add_collection(
+            LineCollection(segments, linewidths=1.5 * edges.data, color="0.3", alpha=0.4, zorder=0)
+        )
+    _scatter(axes, graph, shown, points)
+    _save(figure, path)
+
+
+def _scatter(axes: Axes, graph: Graph, shown: np.ndarray, points: np.ndarray) -> None:
+    size = float(np.clip(25_000 / len(shown), 6, 60))
+    labels = np.full(len(shown), -1) if graph.labels is None or graph.multilabel else graph.labels[shown]
+    largest = np.sort(np.argsort(-np.bincount(labels[labels >= 0]), kind="stable")[: len(COLORS)])
+    rest = ~np.isin(labels, largest)
+    axes.scatter(*points[rest].T, size, color="0.7" if len(largest) else COLORS[0], linewidths=0)
+    dots = [
+        axes.scatter(*points[labels == label].T, size, color=color, linewidths=0)
+        for label, color in zip(largest, COLORS, strict=False)
+    ]
+    if dots:
+        names = [graph.class_names[label][:40] for label in largest]
+        legend = axes.legend(
+            dots,
+            names,
+            frameon=False,
+            loc="center left",
+            bbox_to_anchor=(1, 0.5),
+            markerscale=(60 / size) ** 0.5,
+        )
+        for text in legend.get_texts():
+            text.set_parse_math(False)  # a class name with dollar signs is no formula
+
+
+def _save(figure: Figure, path: Path) -> None:
+    with replacing(path) as draft:
+        figure.savefig(draft, dpi=130)

@@ -1,0 +1,71 @@
+"""Ways to advance a learner. Each is a function of (seed, first step) that yields rounds of one step or more."""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from utils.ops.xla import compiled
+from utils.runs.learner import Learner, read
+from utils.runs.stopping import Record
+
+EPOCHS_AT_ONCE = 10
+
+
+class Step(NamedTuple):
+    loss: float
+    outcome: Callable[[], tuple[Record, list[Any]]]  # for the end of an epoch: measures, and their weights
+
+
+Rounds = Callable[[int, int], Iterator[list[Step]]]
+
+
+def judged_after(learner: Learner, validate: Callable[[], Record] = dict) -> Rounds:
+    """An epoch is judged by the weights that it ends with."""
+
+    def rounds(seed: int, start: int) -> Iterator[list[Step]]:
+        for loss in learner.updates(seed, start):
+            yield [Step(float(loss), lambda: (validate(), read(learner.weights)))]
+
+    return rounds
+
+
+def judged_by_loss(learner: Learner) -> Rounds:
+    """A one-step epoch is judged by its loss, which the weights from before its update produced."""
+
+    def rounds(seed: int, start: int) -> Iterator[list[Step]]:
+        updates = learner.updates(seed, start)
+        while True:
+            before = read(learner.weights)
+            yield [Step(float(next(updates)), functools.partial(_outcome, {}, before))]
+
+    return rounds
+
+
+def several_at_once(learner: Learner, validate: Callable[[], tf.Tensor], names: Sequence[str]) -> Rounds:
+    """`judged_after` for epochs so short that calling the program would take a large share of their time."""
+
+    def epoch(_: tf.Tensor) -> tuple[Any, ...]:
+        return learner.update(learner.data), validate(), read(learner.weights)
+
+    types = (tf.float32, tf.float32, [tf.float32] * len(learner.weights))
+    epochs = compiled(
+        lambda: tf.map_fn(epoch, tf.range(EPOCHS_AT_ONCE), parallel_iterations=1, fn_output_signature=types)
+    )
+
+    def rounds(seed: int, start: int) -> Iterator[list[Step]]:
+        while True:
+            losses, measures, weights = tf.nest.map_structure(np.asarray, epochs())
+            records = [dict(zip(names, row, strict=True)) for row in measures.tolist()]
+            yield [
+                Step(loss, functools.partial(_outcome, record, kept))
+                for loss, record, *kept in zip(losses.tolist(), records, *weights, strict=True)
+            ]
+
+    return rounds
+
+
+def _outcome(record: Record, weights: list[Any]) -> tuple[Record, list[Any]]:
+    return record, weights

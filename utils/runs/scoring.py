@@ -1,0 +1,94 @@
+"""Scores against a graph's labels: of a model's logits, and of linear probes on any representation."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+import tensorflow as tf
+
+from utils.batches.loader import tensors
+from utils.data.features import Matrix
+from utils.data.graph import Graph
+from utils.data.scaling import Scaling
+from utils.nn import metrics
+from utils.nn.probe import LogReg
+from utils.ops.sparse import from_scipy, with_layouts
+from utils.ops.xla import compiled
+from utils.runs.learner import Learner, TorchAdam
+
+PROBE_LR = 0.01
+PROBE_MAX_NODES = 200_000  # of each split
+PROBE_MAX_LOGITS = 2_000_000  # larger problems get fewer probes
+
+
+def metric_name(graph: Graph) -> str:
+    return "micro_f1" if graph.multilabel else "accuracy"
+
+
+def loss_and_score(logits: tf.Tensor, labels: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """`labels` are rows of `Graph.labels`: classes [N] or flags [N, L]. Rows of -1 do not count."""
+    if labels.shape.rank == 2:
+        arguments = (logits, labels, labels[:, 0] >= 0)
+        return metrics.masked_sigmoid_cross_entropy(*arguments), metrics.micro_f1(*arguments)
+    arguments = (logits, tf.one_hot(labels, logits.shape[-1]), labels >= 0)
+    return metrics.masked_softmax_cross_entropy(*arguments), metrics.masked_accuracy(*arguments)
+
+
+class Probes:
+    """Linear classifiers that are trained together on the training nodes of a graph."""
+
+    def __init__(self, graph: Graph, width: int, count: int, steps: int) -> None:
+        masks = {"train": graph.train_mask, "val": graph.val_mask, "test": graph.test_mask}
+        self.nodes = {split: _at_most(np.flatnonzero(mask)) for split, mask in masks.items() if mask.any()}
+        self.labels, self.steps, classes = np.asarray(graph.labels), steps, len(graph.class_names)
+        self.count = int(np.clip(PROBE_MAX_LOGITS // (len(self.nodes["train"]) * classes), 1, count))
+
+        def build() -> LogReg:
+            probes = LogReg(classes, self.count)
+            probes.build((width,))
+            return probes
+
+        def loss(probes: LogReg, batch: Any) -> tf.Tensor:
+            return self.count * loss_and_score(probes(batch[0]), batch[1])[0]  # the sum of their losses
+
+        self.learner = Learner(build, functools.partial(TorchAdam, PROBE_LR), loss, ())
+        self._scores = compiled(self._score_each)
+
+    def scores(self, rows: Callable[[np.ndarray], Matrix], seed: int) -> dict[str, np.ndarray]:
+        """Each probe's score on "val" and "test", where `rows(nodes)` is the representation."""
+        self.learner.reset(seed)
+        batch = self._batch(rows, "train")
+        for _ in range(self.steps):
+            self.learner.compiled_update(batch)
+        return {
+            split: self._scores(*self._batch(rows, split)).numpy() for split in self.nodes if split != "train"
+        }
+
+    def _batch(self, rows: Callable[[np.ndarray], Matrix], split: str) -> Any:
+        x = rows(self.nodes[split])
+        return tensors((with_layouts(from_scipy(x)) if sp.issparse(x) else x, self.labels[self.nodes[split]]))
+
+    def _score_each(self, x: Any, labels: tf.Tensor) -> tf.Tensor:
+        logits = self.learner.model(x)
+        return tf.map_fn(lambda one: loss_and_score(one, labels)[1], logits)
+
+
+def can_probe(graph: Graph) -> bool:
+    return bool(graph.train_mask.any() and graph.test_mask.any() and len(graph.class_names) > 1)
+
+
+def linear_model_score(graph: Graph) -> float | None:
+    """The test score that the features give without the graph."""
+    if not can_probe(graph):
+        return None
+    scaling = Scaling.fit("auto", graph)
+    probes = Probes(graph, graph.features.shape[1], count=1, steps=100)
+    return float(probes.scores(lambda nodes: scaling.apply(graph.features[nodes]), seed=0)["test"][0])
+
+
+def _at_most(nodes: np.ndarray) -> np.ndarray:
+    if len(nodes) <= PROBE_MAX_NODES:
+        return nodes
+    return np.sort(np.random.default_rng(0).choice(nodes, PROBE_MAX_NODES, replace=False))

@@ -1,0 +1,85 @@
+"""A trained model with what it needs to treat a new graph as it treated its own."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from utils.batches.loader import Loader
+from utils.data.features import are_id_features, id_features
+from utils.data.files import reading
+from utils.data.graph import Graph
+from utils.data.scaling import Scaling
+from utils.errors import InputError
+from utils.runs.files import read_json, replacing, write_json
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Trained:
+    kind: str  # "gat" or "dgi"
+    model: Any
+    recipe: Any
+    scaling: Scaling
+    num_features: int
+    feature_names: tuple[str, ...]
+    class_names: tuple[str, ...]
+    multilabel: bool
+    reading: dict[str, Any]  # how the graph was read: "directed", and the node table's "id" column
+
+    @classmethod
+    def of(
+        cls, kind: str, model: Any, recipe: Any, scaling: Scaling, graph: Graph, reading: dict[str, Any]
+    ) -> "Trained":
+        if "directed" not in reading:
+            reading = reading | {"directed": (graph.adjacency != graph.adjacency.T).nnz > 0}
+        names = (graph.feature_names, graph.class_names)
+        return cls(kind, model, recipe, scaling, graph.features.shape[1], *names, graph.multilabel, reading)
+
+    def loader(self, graph: Graph) -> Loader:
+        """Batches of `graph`, with its features in the model's order and scale."""
+        own, given = self.feature_names, graph.feature_names
+        if are_id_features(own):
+            graph = replace(graph, features=id_features(graph.ids, own)[0])
+        elif own and given and own != given:
+            places = {name: place for place, name in enumerate(given)}
+            if missing := [name for name in own if name not in places]:
+                raise InputError(
+                    f"The model needs the feature {missing[0]!r}, which this graph lacks. Add it."
+                )
+            graph = replace(graph, features=graph.features[:, [places[name] for name in own]])
+        if graph.features.shape[1] != self.num_features:
+            raise InputError(
+                f"The model was trained on {self.num_features:,} features, and this graph has "
+                f"{graph.features.shape[1]:,}. Give it the same features."
+            )
+        return Loader(graph, self.scaling, self.recipe.depth)
+
+    def save(self, folder: Path) -> None:
+        with replacing(folder / "model.keras") as draft:
+            self.model.save(draft)
+        stored = {name: value for name, value in vars(self).items() if name != "model"}
+        stored |= {"recipe": asdict(self.recipe), "scaling": self.scaling.to_json()}
+        write_json(folder / "model.json", {"format_version": FORMAT_VERSION} | stored)
+
+    @classmethod
+    def load(cls, folder: Path, kind: str, recipe_class: type, build: Callable[..., Any]) -> "Trained":
+        """Build the model from its recipe and read only weights, so that no file can name code to run."""
+        if not (folder / "model.json").is_file():
+            raise InputError(f"{folder} is not a finished run folder. Name the --out of `{kind} train`.")
+        with reading(folder / "model.json", f"the model.json that `{kind} train` wrote"):
+            stored = read_json(folder / "model.json")
+            if stored.pop("format_version") > FORMAT_VERSION:
+                raise InputError(f"{folder} was written by a newer gat-dgi. Upgrade to open it.")
+            if stored["kind"] != kind:
+                raise InputError(f"{folder} holds a {stored['kind']} model. Open it with `{stored['kind']}`.")
+            stored |= {name: tuple(stored[name]) for name in ("feature_names", "class_names")}
+            stored |= {
+                "recipe": recipe_class(**stored["recipe"]),
+                "scaling": Scaling.from_json(stored["scaling"]),
+            }
+            model = build(stored["recipe"], stored["num_features"], len(stored["class_names"]))
+        with reading(folder / "model.keras", f"the model.keras that `{kind} train` wrote"):
+            model.load_weights(folder / "model.keras")
+        return cls(model=model, **stored)
