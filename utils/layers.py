@@ -84,15 +84,15 @@ class GraphAttention(GraphLayer):
             )
             other = z
         else:
-            own = self.dot(z[: block.num_receivers], self.self_kernel) + self.read(self.self_bias)
-            other = self.dot(z, self.neighbor_kernel) + self.read(self.neighbor_bias)
+            own, other = self.dot(z, self.self_kernel, self.neighbor_kernel)
+            own, other = own[: block.num_receivers] + self.read(self.self_bias), other + self.read(self.neighbor_bias)
         e = block.at_receivers(own) + block.at_senders(other)
         if edge_features is not None:
             e += self.edge_term(edge_features, block)
         if self.preprocessed and isinstance(block, SparseBlock):
             e *= tf.reshape(block.weights, [-1] + [1] * (e.shape.rank - 1))
         e = tf.nn.leaky_relu(e, LEAKY_SLOPE)
-        return self.dot(e, self.score_kernel) if self.v2 else e
+        return self.dot(e, self.score_kernel)[0] if self.v2 else e
 
     def edge_term(self, features: tf.Tensor, block: Block) -> tf.Tensor:
         if not self.preprocessed:  # as in PyG, a self-loop gets the mean features of its node's other edges
@@ -100,7 +100,7 @@ class GraphAttention(GraphLayer):
             means = block.total(features * others) / tf.maximum(block.total(others), 1)
             features = tf.where(block.is_loop()[..., tf.newaxis], block.at_receivers(means), features)
         kernel = self.read(self.edge_kernel)
-        return tf.tensordot(features, kernel if self.v2 else self.dot(kernel, self.edge_score_kernel), 1)
+        return tf.tensordot(features, kernel if self.v2 else self.dot(kernel, self.edge_score_kernel)[0], 1)
 
     def skip(self, x: Features, block: Block, key: Any) -> tf.Tensor:
         if self.width != self.units:
@@ -110,11 +110,12 @@ class GraphAttention(GraphLayer):
         identity = tf.eye(self.units, batch_shape=[self.heads])
         return self.project_receivers(x, tf.transpose(identity, [1, 0, 2]), block, self.in_drop, key)
 
-    def dot(self, x: tf.Tensor, vectors: keras.Variable) -> tf.Tensor:
-        """[..., H, F] with each head's vector: [..., H]."""
-        # One product with a block-diagonal matrix is far faster than a sum over a short axis.
-        matrix = self.read(vectors)[..., tf.newaxis] * tf.eye(self.heads, dtype=x.dtype)[:, tf.newaxis]
-        return tf.tensordot(x, matrix, 2)
+    def dot(self, x: tf.Tensor, *kernels: keras.Variable) -> list[tf.Tensor]:
+        """For each kernel [H, F], `x` [..., H, F] times each head's vector: [..., H]."""
+        # One product with a block-diagonal matrix is far faster than sums over a short axis.
+        diagonal = tf.eye(self.heads, dtype=x.dtype)[:, tf.newaxis]
+        matrix = tf.concat([self.read(kernel)[..., tf.newaxis] * diagonal for kernel in kernels], axis=-1)
+        return tf.split(tf.tensordot(x, matrix, 2), len(kernels), axis=-1)
 
     def read(self, weight: keras.Variable) -> tf.Tensor:
         return tf.cast(weight, self.sum_dtype)

@@ -12,7 +12,7 @@ from utils.ops.blocks import Block, DenseBlock, SparseBlock
 from utils.ops.checks import require
 from utils.ops.random import dropout, next_key
 from utils.ops.sparse import SparseMatrix, matmul
-from utils.ops.xla import compiled, length, pad_rows
+from utils.ops.xla import compiled, length, pad_rows, stored
 
 Features = tf.Tensor | SparseMatrix
 Shape = tuple[int | None, ...]
@@ -143,7 +143,8 @@ class GraphLayer(TakesGraphs):
 
     def activate(self, x: tf.Tensor) -> tf.Tensor:
         if self.activation == "prelu":
-            return tf.where(x > 0, x, tf.cast(self.slope, x.dtype) * x)
+            slopes = stored(tf.fill(x.shape[-1:], tf.cast(self.slope, x.dtype)))  # its gradient sums faster so
+            return tf.where(x > 0, x, slopes * x)
         return self.activation(x)
 
     def _flat_features(self, features: Any, nodes: list[Any]) -> Features:

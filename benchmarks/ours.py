@@ -1,0 +1,109 @@
+"""This package. Training is timed through the same rounds that `gat train` and `dgi train` run."""
+
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from benchmarks.inputs import Layer, Segments, Training
+from benchmarks.timing import Call, Work
+from dgi import training as dgi_training
+from gat import training as gat_training
+from gat.api import Graph, GraphAttention, prepare_graph, segment_softmax
+from utils.ops.adjacency import as_tensor
+
+WARM_UP_STEPS = 60  # padded batches compile once for each size
+
+
+def gat(inputs: Training, **changes: Any) -> Work:
+    return _epochs(_gat_trainer(inputs, **changes))
+
+
+def gat_dense(inputs: Training) -> Work:
+    return gat(inputs, dense=True)
+
+
+def gat_batches(inputs: Training) -> Work:
+    return gat(inputs, graphs_per_batch=inputs.recipe.batch_size)
+
+
+def gat_sampled(inputs: Training) -> Work:
+    trainer = _gat_trainer(inputs, batch_size=inputs.recipe.batch_size, fanout=inputs.recipe.fanouts)
+    rounds = trainer.rounds(0, 0)
+
+    def steps() -> None:
+        for _ in range(10):  # sampling runs ahead, so one step alone would hide it
+            next(rounds)
+
+    return Work(steps, epochs=10)
+
+
+def dgi(inputs: Training) -> Work:
+    recipe = dgi_training.RECIPES["default"].changed(scaling="none", hid_units=inputs.recipe.hid_units[0])
+    return _epochs(dgi_training.Trainer(_graph(inputs), recipe))
+
+
+def layer(inputs: Layer) -> Call:
+    return _forward_and_backward(inputs, prepare_graph(inputs.adjacency))
+
+
+def layer_plain(inputs: Layer) -> Call:
+    return _forward_and_backward(inputs, as_tensor(inputs.adjacency))
+
+
+def softmax(inputs: Segments) -> Call:
+    @tf.function
+    def step(values: tf.Tensor, ids: tf.Tensor, upstream: tf.Tensor) -> Any:
+        with tf.GradientTape() as tape:
+            tape.watch(values)
+            result = segment_softmax(values, ids, inputs.num_segments)
+        return result, tape.gradient(result, values, upstream)
+
+    arguments = [tf.constant(array) for array in (inputs.values, inputs.segment_ids, inputs.upstream)]
+    return lambda: step(*arguments)
+
+
+def _forward_and_backward(inputs: Layer, adjacency: Any) -> Call:
+    attention = GraphAttention(inputs.units, inputs.heads)
+
+    @tf.function
+    def step(features: tf.Tensor, adjacency: Any, upstream: tf.Tensor) -> Any:
+        with tf.GradientTape() as tape:
+            tape.watch(features)
+            output = attention([features, adjacency])
+        return output, tape.gradient(output, [features, *attention.trainable_variables], upstream)
+
+    features, upstream = tf.constant(inputs.features), tf.constant(inputs.upstream)
+    return lambda: step(features, adjacency, upstream)
+
+
+def _graph(inputs: Training) -> Graph:
+    no_test = np.zeros_like(inputs.train_mask)
+    return Graph(
+        *(inputs.adjacency, inputs.features, inputs.labels, inputs.train_mask, inputs.val_mask, no_test),
+        ids=np.arange(len(no_test)),
+        class_names=tuple(map(str, range(inputs.num_outputs))),
+        graph_ids=inputs.graph_ids,
+    )
+
+
+def _gat_trainer(inputs: Training, **changes: Any) -> gat_training.Trainer:
+    given = inputs.recipe
+    settings = {name: getattr(given, name) for name in ("hid_units", "n_heads", "residual", "l2_coef", "lr")}
+    settings |= {"scaling": "none", "ffd_drop": given.dropout, "attn_drop": given.dropout}
+    return gat_training.Trainer(_graph(inputs), gat_training.Recipe(**settings, **changes))
+
+
+def _epochs(trainer: Any) -> Work:
+    rounds, steps = trainer.rounds(0, 0), trainer.learner.steps_per_epoch
+
+    def call() -> int:
+        for _ in range(steps):
+            last = next(rounds)
+        return len([step.outcome() for step in last])
+
+    def warm_up() -> None:
+        for _ in range(WARM_UP_STEPS if steps > 1 else 1):
+            next(rounds)
+
+    return Work(call, epochs=call(), warm_up=warm_up)
