@@ -1,5 +1,7 @@
 """This package. Training is timed through the same rounds that `gat train` and `dgi train` run."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -44,11 +46,15 @@ def dgi(inputs: Training) -> Work:
 
 
 def layer(inputs: Layer) -> Call:
-    return _forward_and_backward(inputs, prepare_graph(inputs.adjacency))
+    """The tuned path of the docs: a prepared graph inside a compiled step."""
+    step, graph = _forward_and_backward(inputs), prepare_graph(inputs.adjacency)
+    on_graph = tf.function(lambda features, upstream: step(features, graph, upstream), jit_compile=True)
+    return functools.partial(on_graph, tf.constant(inputs.features), tf.constant(inputs.upstream))
 
 
 def layer_plain(inputs: Layer) -> Call:
-    return _forward_and_backward(inputs, as_tensor(inputs.adjacency))
+    arguments = map(as_tensor, (inputs.features, inputs.adjacency, inputs.upstream))
+    return functools.partial(tf.function(_forward_and_backward(inputs)), *arguments)
 
 
 def softmax(inputs: Segments) -> Call:
@@ -63,18 +69,16 @@ def softmax(inputs: Segments) -> Call:
     return lambda: step(*arguments)
 
 
-def _forward_and_backward(inputs: Layer, adjacency: Any) -> Call:
+def _forward_and_backward(inputs: Layer) -> Callable[..., Any]:
     attention = GraphAttention(inputs.units, inputs.heads)
 
-    @tf.function
     def step(features: tf.Tensor, adjacency: Any, upstream: tf.Tensor) -> Any:
         with tf.GradientTape() as tape:
             tape.watch(features)
             output = attention([features, adjacency])
         return output, tape.gradient(output, [features, *attention.trainable_variables], upstream)
 
-    features, upstream = tf.constant(inputs.features), tf.constant(inputs.upstream)
-    return lambda: step(features, adjacency, upstream)
+    return step
 
 
 def _graph(inputs: Training) -> Graph:

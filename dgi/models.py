@@ -84,7 +84,7 @@ class DGI(TakesGraphs, keras.Model):
             z = gcn.times(features, gcn.kernel)
             both = (z, self.corruption([z, adjacency, mask])[0])
             return [_with_mask(gcn.finish(gcn.pool(rows, adjacency)), mask) for rows in both]
-        negative = self.corruption(list(graph)) if negative is None else [*map(as_tensor, negative)]
+        negative = self.corruption(list(graph)) if negative is None else negative
         return [self._encode(graph, training), self._encode(negative, training)]
 
     def build(self, input_shape: Sequence[Shape]) -> None:

@@ -85,7 +85,10 @@ class GraphAttention(GraphLayer):
             other = z
         else:
             own, other = self.dot(z, self.self_kernel, self.neighbor_kernel)
-            own, other = own[: block.num_receivers] + self.read(self.self_bias), other + self.read(self.neighbor_bias)
+            own, other = (
+                own[: block.num_receivers] + self.read(self.self_bias),
+                other + self.read(self.neighbor_bias),
+            )
         e = block.at_receivers(own) + block.at_senders(other)
         if edge_features is not None:
             e += self.edge_term(edge_features, block)

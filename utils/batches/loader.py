@@ -20,7 +20,7 @@ from utils.ops.xla import padded_size
 
 # Features are multiplied as a sparse matrix below these densities. A dropout mask for each head makes the
 # dense product several times dearer.
-SPARSE_BELOW, SPARSE_BELOW_WITH_MASKS = 0.04, 0.3
+SPARSE_BELOW, SPARSE_BELOW_WITH_MASKS = 0.12, 0.3
 GRAPH_CHUNK_WIDTH = 8
 
 

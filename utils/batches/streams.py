@@ -70,7 +70,7 @@ def sample_loader(loader: Loader, fanout: tuple[int, ...], replace: bool = False
 
 
 def _spec_of_any_size(array: np.ndarray) -> tf.TensorSpec:
-    # Only the last axis of a table is a width. With the others unknown, a step is traced once.
-    has_width = array.ndim > 1 and array.dtype != np.int64
+    # Only the last axis is a width, and not that of nodes or masks. With the others unknown, a step is traced once.
+    has_width = array.ndim > 1 and array.dtype not in (np.int64, np.bool_)
     shape = [None] * (array.ndim - 1) + [array.shape[-1]] if has_width else [None] * array.ndim
     return tf.TensorSpec(shape, array.dtype)

@@ -12,7 +12,7 @@ from utils.ops.blocks import Block, DenseBlock, SparseBlock
 from utils.ops.checks import require
 from utils.ops.random import dropout, next_key
 from utils.ops.sparse import SparseMatrix, matmul
-from utils.ops.xla import compiled, length, pad_rows, stored
+from utils.ops.xla import compiled, first_rows, length, pad_rows, padded_tensor_size
 
 Features = tf.Tensor | SparseMatrix
 Shape = tuple[int | None, ...]
@@ -33,6 +33,7 @@ class TakesGraphs(keras.layers.Layer):
                 raise TypeError(
                     f"The {name} must be a tensor, an array or a SciPy matrix: {_described(value)}."
                 )
+        kwargs = tf.nest.map_structure(forms.as_tensor, kwargs)
         if not self.built:
             self.build([static_shape(value) for value in inputs])
         return super().__call__(inputs, *args, **kwargs)
@@ -103,8 +104,11 @@ class GraphLayer(TakesGraphs):
         num_receivers, key = block.num_receivers, next_key(self.seed_generator) if training else None
 
         if isinstance(adjacency, tf.SparseTensor):
-            block = forms.padded_block(block)
-            size = block.num_receivers
+            # A traced function with a fixed node count has no other sizes to share a program with.
+            size = num_receivers
+            if tf.executing_eagerly() or not isinstance(size, int):
+                size = padded_tensor_size(size)
+            block = forms.padded_block(block, size)
             x = forms.padded_matrix(x, size, self.width) if isinstance(x, SparseMatrix) else pad_rows(x, size)
         if edge_features is not None and isinstance(block, SparseBlock):
             edge_features = pad_rows(edge_features, length(block.present))
@@ -113,7 +117,11 @@ class GraphLayer(TakesGraphs):
         output, *on_edges = (method or propagate)(x, block, key, edge_features)
 
         shape = [*nodes, self.output_width] if len(nodes) == 2 else [num_receivers, self.output_width]
-        return tf.cast(tf.reshape(output[:num_receivers], shape), self.compute_dtype), block, *on_edges
+        return (
+            tf.cast(tf.reshape(first_rows(output, num_receivers), shape), self.compute_dtype),
+            block,
+            *on_edges,
+        )
 
     def project(self, x: Features, kernel: Any, rate: float = 0, key: Any = None) -> tf.Tensor:
         """`dropout(x) @ kernel` for a kernel [D, H, F], with a mask for each head: [S, H, F]."""
@@ -143,8 +151,7 @@ class GraphLayer(TakesGraphs):
 
     def activate(self, x: tf.Tensor) -> tf.Tensor:
         if self.activation == "prelu":
-            slopes = stored(tf.fill(x.shape[-1:], tf.cast(self.slope, x.dtype)))  # its gradient sums faster so
-            return tf.where(x > 0, x, slopes * x)
+            return tf.where(x > 0, x, tf.cast(self.slope, x.dtype) * x)
         return self.activation(x)
 
     def _flat_features(self, features: Any, nodes: list[Any]) -> Features:

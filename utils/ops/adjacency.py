@@ -112,8 +112,7 @@ def padded_matrix(matrix: SparseMatrix, num_rows: Any, num_columns: Any) -> Spar
     return SparseMatrix(rows, columns, values, tf.zeros([num_rows, num_columns, 0]))
 
 
-def padded_block(block: SparseBlock) -> SparseBlock:
-    size = padded_tensor_size(block.num_receivers)
+def padded_block(block: SparseBlock, size: Any) -> SparseBlock:
     matrix = padded_matrix(block.matrix, size, size)
     return SparseBlock(matrix, pad_rows(block.present, length(matrix.rows)), pad_rows(block.degrees, size))
 

@@ -49,13 +49,17 @@ def padded_size(size: int, per_doubling: int = 4) -> int:
 
 def padded_tensor_size(size: tf.Tensor) -> tf.Tensor:
     """`padded_size` for a size that is known only at run time. Small sizes get fewer rungs."""
-    rungs = np.union1d(RUNGS[RUNGS < 1 << 14][::8], RUNGS[RUNGS >= 1 << 14][::2]).astype(np.int32)
+    rungs = np.union1d(RUNGS[RUNGS < 1 << 12][::8], RUNGS[RUNGS >= 1 << 12][::2]).astype(np.int32)
     return tf.reduce_min(tf.where(rungs >= size, rungs, tf.int32.max))
 
 
 def pad_rows(tensor: tf.Tensor, size: Any) -> tf.Tensor:
     """Append zeros until the first axis is `size` long."""
     return tf.pad(tensor, [[0, size - length(tensor)]] + [[0, 0]] * (tensor.shape.rank - 1))
+
+
+def first_rows(tensor: tf.Tensor, count: Any) -> tf.Tensor:
+    return tensor if isinstance(count, int) and tensor.shape[0] == count else tensor[:count]
 
 
 def length(tensor: tf.Tensor, axis: int = 0) -> Any:
