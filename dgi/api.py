@@ -19,7 +19,7 @@ from utils.nn.probe import LogReg
 from utils.ops.adjacency import prepare_graph
 
 __all__ = [
-    "DGI", "GCN", "RECIPES", "AvgReadout", "ConcatEncoder", "Discriminator", "FlipEdges", "Graph", "InputError",
-    "LogReg", "Recipe", "ShuffleRows", "SkipEncoder", "embed", "export", "graph_dataset", "load", "load_dataset",
-    "prepare_graph", "process", "read_graph", "read_tables", "train",
+    "DGI", "GCN", "RECIPES", "AvgReadout", "ConcatEncoder", "Discriminator", "FlipEdges", "Graph",
+    "InputError", "LogReg", "Recipe", "ShuffleRows", "SkipEncoder", "embed", "export", "graph_dataset",
+    "load", "load_dataset", "prepare_graph", "process", "read_graph", "read_tables", "train",
 ]  # fmt: skip

@@ -31,7 +31,7 @@ def train(args: Namespace) -> None:
         )
         print(f"Test {metric}: {result.mean:.4f} {spread} of one encoder")
     if result.scores:
-        print(f"A linear model on the features alone: {result.extras['linear_model']:.4f}")
+        print(f"A linear model on the features alone: {result.linear_model:.4f}")
     if args.plot and result.folder:
         from utils.runs import plots
 

@@ -1,4 +1,4 @@
-"""Using a trained encoder. Wherever a `run` is taken, it is the result of `train` or `load`, or a run folder."""
+"""Using a trained encoder. A `run` is the result of `train` or `load`, or a run folder."""
 
 from pathlib import Path
 

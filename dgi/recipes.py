@@ -10,7 +10,7 @@ from utils.runs.recipe import COUNT, RATE, BaseRecipe, setting
 class Recipe(BaseRecipe):
     encoder: str = setting(
         "gcn",
-        "one GCN layer, PPI's three layers with skips, Reddit's three with concatenation, or the raw features",
+        "one GCN layer, PPI's three with skips, Reddit's three with concatenation, or the raw features",
         choices=("gcn", "skip", "concat", "raw"),
     )
     hid_units: int = setting(512, "the width of the embeddings", within=COUNT)

@@ -2,7 +2,6 @@
 
 import functools
 import math
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -25,11 +24,11 @@ from utils.nn.gcn import GCN
 from utils.runs import job
 from utils.runs.files import replacing
 from utils.runs.learner import Learner, TorchAdam
-from utils.runs.loop import Progress, fit
-from utils.runs.recipe import chosen
+from utils.runs.loop import Progress
 from utils.runs.rounds import judged_after, judged_by_loss
 from utils.runs.scoring import Probes, can_probe
 from utils.runs.stopping import EarlyStopping
+from utils.runs.trainer import BaseTrainer
 
 ENCODERS = {"gcn": GCN, "skip": SkipEncoder, "concat": ConcatEncoder, "raw": GCN}
 
@@ -39,9 +38,7 @@ def train(graph: Graph, recipe: Recipe | str | None = None, **options: Any) -> j
 
     `options` are any fields of `Recipe`, and `seed`, `runs`, `device`, `out`, `resume` and `quiet`.
     """
-    settings = {entry.name: options.pop(entry.name) for entry in fields(Recipe) if entry.name in options}
-    recipe = chosen(RECIPES, recipe, graph.name).changed(**settings)
-    return job.train(Trainer, graph, recipe, **options)
+    return job.train(Trainer, RECIPES, graph, recipe, **options)
 
 
 def build_model(recipe: Recipe, num_features: int, num_classes: int = 0) -> DGI:
@@ -55,7 +52,7 @@ def build_model(recipe: Recipe, num_features: int, num_classes: int = 0) -> DGI:
 def embeddings(model: DGI, recipe: Recipe, loader: Loader) -> np.ndarray:
     if recipe.encoder == "raw":
         return to_dense(loader.rows(np.arange(loader.graph.num_nodes)))
-    return layerwise.outputs(model.encoder.hops, loader)
+    return layerwise.outputs([model.encoder] if recipe.depth == 1 else model.encoder.hops, loader)
 
 
 def training_loss(model: DGI, graphs: tuple[list[Any], ...]) -> tf.Tensor:
@@ -63,7 +60,7 @@ def training_loss(model: DGI, graphs: tuple[list[Any], ...]) -> tf.Tensor:
     return model.losses[0]
 
 
-class Trainer(job.Trainer):
+class Trainer(BaseTrainer):
     kind = "dgi"
 
     def __init__(self, graph: Graph, recipe: Recipe, strategy: tf.distribute.Strategy | None = None) -> None:
@@ -76,39 +73,36 @@ class Trainer(job.Trainer):
         self.probes = None
         if can_probe(graph):
             width = graph.features.shape[1] if recipe.encoder == "raw" else recipe.hid_units
-            self.probes = Probes(graph, width, recipe.probes, recipe.probe_steps)
+            self.probes = Probes(graph, width, [0.0] * recipe.probes, recipe.probe_steps)
 
-    def run(
-        self, seed: int, checkpoint: Path | None = None, quiet: bool = True
-    ) -> tuple[dict[str, Any], Progress]:
-        recipe = self.recipe
-        epochs = 0 if recipe.encoder == "raw" else recipe.epochs
-        stopping = EarlyStopping(epochs, recipe.patience, ("loss",), ("loss",), ties_improve=False)
-        if recipe.keep_last:
-            stopping = EarlyStopping(epochs, math.inf, (), ())
-        progress = fit(self.learner, self.rounds, stopping, seed, checkpoint, quiet)
-        return (self._probe(seed) if self.probes else {"test": None}) | {
+    def stopping(self) -> EarlyStopping:
+        epochs = 0 if self.recipe.encoder == "raw" else self.recipe.epochs
+        if self.recipe.keep_last:
+            return EarlyStopping(epochs, math.inf, resets_on=(), keeps_on=())
+        return EarlyStopping(epochs, self.recipe.patience, ("loss",), ("loss",), ties_improve=False)
+
+    def scores(self, seed: int, progress: Progress) -> dict[str, Any]:
+        return (self._probe(self.probes, seed) if self.probes else {"test": None}) | {
             "loss": progress.best.get("loss")
-        }, progress
+        }
 
-    def merit(self, run: dict[str, Any]) -> float:
-        return -math.inf if run["loss"] is None else -run["loss"]
+    def merit(self, record: dict[str, Any]) -> float:
+        return -math.inf if record["loss"] is None else -record["loss"]
 
     def write_extras(self, out: Path) -> None:
         with replacing(out / "embeddings.npy") as draft:
             np.save(draft, embeddings(self.learner.model, self.recipe, self.loader))
         write_table(out / "embedding_ids.csv", {"id": self.graph.ids})
 
-    def _probe(self, seed: int) -> dict[str, Any]:
-        assert self.probes
+    def _probe(self, probes: Probes, seed: int) -> dict[str, Any]:
         rows: Any = self.loader.rows
         if self.recipe.encoder != "raw":
             rows = embeddings(self.learner.model, self.recipe, self.loader).__getitem__
         if self.recipe.standardize:
-            rows = _standardized(rows, self.probes.nodes["train"])
-        scores = self.probes.scores(rows, seed)
+            rows = _standardized(rows, probes.nodes["train"])
+        scores = probes.scores(rows, seed)
         means = {split: float(values.mean()) for split, values in scores.items()}
-        return means | {"test_std_over_probes": float(scores["test"].std()), "probes": self.probes.count}
+        return means | {"test_std_over_probes": float(scores["test"].std()), "probes": probes.count}
 
     def _training_data(self) -> Any:
         recipe, graph, loader = self.recipe, self.graph, self.loader
@@ -123,7 +117,7 @@ class Trainer(job.Trainer):
             sample = sample_loader(loader, recipe.fanouts, recipe.with_replacement)
             return Stream(nodes, np.ones(len(nodes)), recipe.batch_size, lambda *a: (_inputs(sample(*a)),))
         if recipe.corruption in ("flip", "both"):
-            size = np.bincount(graph.graph_ids).max() if self.by_graph else graph.num_nodes
+            size = max(map(len, loader.nodes_by_graph)) if self.by_graph else graph.num_nodes
             require_memory(200.0 * recipe.flip_rate * size * size, "Flipping edges", "Lower --flip-rate.")
         if recipe.corruption == "other-graph" and not (self.by_graph and len(loader.nodes_by_graph) > 1):
             raise InputError(

@@ -31,7 +31,7 @@ def train(args: Namespace) -> None:
     if result.scores:
         spread = f" ± {result.std:.4f} over {len(result.scores)} seeds" if len(result.scores) > 1 else ""
         print(f"Test {metric}: {result.mean:.4f}{spread}")
-        print(f"A linear model on the features alone: {result.extras['linear_model']:.4f}")
+        print(f"A linear model on the features alone: {result.linear_model:.4f}")
     if args.plot and result.folder:
         _plot(graph, result)
     steps.report(args, result)

@@ -1,4 +1,4 @@
-"""Using a trained GAT. Wherever a `run` is taken, it is the result of `train` or `load`, or a path for `load`."""
+"""Using a trained GAT. A `run` is the result of `train` or `load`, or a path for `load`."""
 
 from pathlib import Path
 from typing import Any
@@ -80,7 +80,7 @@ def first_layer_attention(trained: Trained, graph: Graph, nodes: np.ndarray) -> 
 
 
 def _attend(layer: Any, loader: Loader, receivers: np.ndarray, hidden: np.ndarray | None) -> list[np.ndarray]:
-    """The layer's output for the receivers, and the source, the target and the coefficients of their edges."""
+    """The layer's output for the receivers, and their edges' sources, targets and coefficients."""
     parts = []
     for nodes, batch in layerwise.chunks(layer, loader, receivers, hidden):
         output, edges, alpha = map(

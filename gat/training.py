@@ -2,8 +2,6 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import fields
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,11 +17,11 @@ from utils.errors import InputError, require_memory
 from utils.ops.xla import compiled
 from utils.runs import job
 from utils.runs.learner import Learner, adam
-from utils.runs.loop import Progress, fit
-from utils.runs.recipe import chosen
+from utils.runs.loop import Progress
 from utils.runs.rounds import Rounds, judged_after, several_at_once
 from utils.runs.scoring import loss_and_score, metric_name
 from utils.runs.stopping import EarlyStopping
+from utils.runs.trainer import BaseTrainer
 
 SHORT_EPOCH_VALUES = 5e7
 LAYERWISE_ABOVE_VALUES = 3e8
@@ -34,13 +32,15 @@ def train(graph: Graph, recipe: Recipe | str | None = None, **options: Any) -> j
 
     `options` are any fields of `Recipe`, and `seed`, `runs`, `device`, `out`, `resume` and `quiet`.
     """
-    settings = {entry.name: options.pop(entry.name) for entry in fields(Recipe) if entry.name in options}
-    recipe = chosen(RECIPES, recipe, graph.name).changed(**settings)
-    return job.train(Trainer, graph, recipe, **options)
+    return job.train(Trainer, RECIPES, graph, recipe, **options)
 
 
 def build_model(recipe: Recipe, num_features: int, num_classes: int) -> Any:
-    shared = {"hid_units": recipe.hid_units, "ffd_drop": recipe.ffd_drop, "l2_coef": recipe.l2_coef}
+    shared: dict[str, Any] = {
+        "hid_units": recipe.hid_units,
+        "ffd_drop": recipe.ffd_drop,
+        "l2_coef": recipe.l2_coef,
+    }
     if recipe.model == "gcn":
         model = GCNClassifier(num_classes, **shared)
     else:
@@ -56,7 +56,7 @@ def training_loss(model: Any, example: tuple[Batch, tf.Tensor]) -> tf.Tensor:
     return loss_and_score(model([batch.features, batch.adjacency], training=True), labels)[0]
 
 
-class Trainer(job.Trainer):
+class Trainer(BaseTrainer):
     kind = "gat"
 
     def __init__(self, graph: Graph, recipe: Recipe, strategy: tf.distribute.Strategy | None = None) -> None:
@@ -70,21 +70,20 @@ class Trainer(job.Trainer):
         self.rounds = self._rounds()
         self.test = self._evaluator(graph.test_mask, once=True) if graph.test_mask.any() else None
 
-    def run(
-        self, seed: int, checkpoint: Path | None = None, quiet: bool = True
-    ) -> tuple[dict[str, Any], Progress]:
+    def stopping(self) -> EarlyStopping:
         recipe = self.recipe
         resets_on, keeps_on = (
-            tuple(map(self.names.__getitem__, rule)) for rule in (recipe.resets_on, recipe.keeps_on)
+            tuple(self.names[m] for m in rule) for rule in (recipe.resets_on, recipe.keeps_on)
         )
-        stopping = EarlyStopping(recipe.epochs, recipe.patience, resets_on, keeps_on)
-        progress = fit(self.learner, self.rounds, stopping, seed, checkpoint, quiet)
+        return EarlyStopping(recipe.epochs, recipe.patience, resets_on, keeps_on)
+
+    def scores(self, seed: int, progress: Progress) -> dict[str, Any]:
         val_loss, val = map(progress.best.get, self.names.values())
         test_loss, test = self.test().numpy().tolist() if self.test else (None, None)
-        return {"test": test, "test_loss": test_loss, "val": val, "val_loss": val_loss}, progress
+        return {"test": test, "test_loss": test_loss, "val": val, "val_loss": val_loss}
 
-    def merit(self, run: dict[str, Any]) -> float:
-        return run["val"] or 0
+    def merit(self, record: dict[str, Any]) -> float:
+        return record["val"] or 0
 
     def _training_data(self) -> Any:
         recipe, loader, nodes = self.recipe, self.loader, np.flatnonzero(self.graph.train_mask)

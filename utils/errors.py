@@ -11,9 +11,8 @@ def require_memory(needed_bytes: float, what: str, remedy: str) -> None:
     """Refuse a job that cannot fit before it allocates anything."""
     total = psutil.virtual_memory().total
     if needed_bytes > total:
-        raise InputError(
-            f"{what} needs about {needed_bytes / 1e9:,.1f} GB, and this machine has {total / 1e9:.1f} GB. {remedy}"
-        )
+        sizes = f"about {needed_bytes / 1e9:,.1f} GB, and this machine has {total / 1e9:.1f} GB"
+        raise InputError(f"{what} needs {sizes}. {remedy}")
 
 
 class WorkerLost(RuntimeError):

@@ -18,7 +18,7 @@ from utils.batches.sampling import Sample
 class Stream:
     """Each epoch visits the `items`, nodes or graphs, in a new order.
 
-    `load(items, count, key)` makes a batch of at most `count` items. `sizes` are the items' weights in the loss.
+    `load(items, count, key)` makes a batch of at most `count` items. `sizes` weigh the items' losses.
     """
 
     items: np.ndarray
@@ -70,7 +70,7 @@ def sample_loader(loader: Loader, fanout: tuple[int, ...], replace: bool = False
 
 
 def _spec_of_any_size(array: np.ndarray) -> tf.TensorSpec:
-    # Only the last axis is a width, and not that of nodes or masks. With the others unknown, a step is traced once.
+    # Only the last axis of a table is a fixed width. Nodes and masks have none.
     has_width = array.ndim > 1 and array.dtype not in (np.int64, np.bool_)
     shape = [None] * (array.ndim - 1) + [array.shape[-1]] if has_width else [None] * array.ndim
     return tf.TensorSpec(shape, array.dtype)

@@ -67,8 +67,6 @@ def train(
 ) -> tuple[Graph, Result]:
     if args.plot and not all(map(importlib.util.find_spec, ("matplotlib", "sklearn"))):
         raise InputError('--plot needs matplotlib and scikit-learn. Install them with pip install ".[plot]".')
-    if args.resume and not args.out:
-        raise InputError("--resume carries on the run in --out. Name that folder.")
     settings = {
         entry.name: getattr(args, entry.name) for entry in fields(recipes["default"]) if entry.name in args
     }
@@ -77,12 +75,12 @@ def train(
     if graph.weighted and getattr(recipe, "model", "gcn") != "gcn":
         say(args, "  note: GAT learns its own weights, so it ignores those of the edges.")
     options = {name: getattr(args, name) for name in ("seed", "runs", "device", "resume", "quiet")}
-    out = args.out or new_folder(kind, graph.name)
+    out = args.out or (None if args.resume else new_folder(kind, graph.name))
     try:
         reading = {"id": args.id} | ({"directed": args.directed} if not args.dataset else {})
         return graph, trains(graph, recipe, out=out, reading=reading, **options)
     finally:
-        if not args.out and not any(out.iterdir()):
+        if out and not args.out and not any(out.iterdir()):
             out.rmdir()
 
 

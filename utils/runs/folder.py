@@ -2,6 +2,8 @@
 
 import platform
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 from tempfile import mkdtemp
@@ -45,7 +47,8 @@ def checkpoint(folder: Path, seed: int) -> Path:
     return folder / UNFINISHED / f"seed-{seed}.npz"
 
 
-def begin(folder: Path, settings: dict[str, Any], resume: bool) -> None:
+@contextmanager
+def claimed(folder: Path, settings: dict[str, Any], resume: bool) -> Iterator[None]:
     """Claim the folder for these settings. An earlier run is never overwritten."""
     claim = folder / UNFINISHED / "settings.json"
     if claim.exists():
@@ -62,6 +65,12 @@ def begin(folder: Path, settings: dict[str, Any], resume: bool) -> None:
     elif folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} exists, and is not an empty folder. Choose another --out.")
     write_json(claim, settings)
+    try:
+        yield
+    except InputError:
+        if list(claim.parent.iterdir()) == [claim]:  # nothing was trained, so a mended command may have it
+            shutil.rmtree(claim.parent)
+        raise
 
 
 def finish(

@@ -2,81 +2,43 @@
 
 import statistics
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from contextlib import nullcontext
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-import tensorflow as tf
-
-from utils.batches.loader import Loader
 from utils.data.graph import Graph
-from utils.data.scaling import Scaling
-from utils.errors import InputError, require_memory
+from utils.errors import InputError
 from utils.runs import folder
 from utils.runs.devices import agreed, is_chief, placed
-from utils.runs.learner import Learner, read, write
-from utils.runs.loop import Progress
+from utils.runs.learner import read, write
+from utils.runs.recipe import chosen
 from utils.runs.scoring import linear_model_score, metric_name
 from utils.runs.stopping import Record
 from utils.runs.trained import Trained
-
-SAMPLING_REMEDY = "Sample neighbours instead, as with --batch-size 1024 --fanout {}."
-
-
-class Trainer:
-    """A recipe set up for a graph, compiled once and then run for any seed."""
-
-    kind: str
-    learner: Learner
-
-    def __init__(self, graph: Graph, recipe: Any, strategy: tf.distribute.Strategy | None = None) -> None:
-        self.graph, self.recipe, self.strategy = graph, recipe, strategy
-        self.scaling = Scaling.fit(recipe.scaling, graph)
-        self.loader = Loader(graph, self.scaling, recipe.depth)
-        self.by_graph = recipe.graphs_per_batch > 0 and graph.graph_ids is not None and not recipe.batch_size
-
-    def run(
-        self, seed: int, checkpoint: Path | None = None, quiet: bool = True
-    ) -> tuple[dict[str, Any], Progress]:
-        """Train, and return the run's scores and its progress. The model is left with its best weights."""
-        raise NotImplementedError
-
-    def record(self, seed: int, checkpoint: Path | None, quiet: bool) -> tuple[dict[str, Any], Progress]:
-        scores, progress = self.run(seed, checkpoint, quiet)
-        timing = {
-            "epochs": len(progress.history),
-            "best_epoch": progress.best_epoch,
-            "seconds": round(progress.seconds, 3),
-        }
-        return {"seed": seed} | scores | timing, progress
-
-    def write_extras(self, out: Path) -> None:
-        """Add a package's own files to the run folder."""
-
-    def merit(self, run: dict[str, Any]) -> float:
-        """How to choose the run whose model is kept. It never looks at the test split."""
-        raise NotImplementedError
-
-    def require_whole_graph_fits(self, values: float) -> None:
-        remedy = SAMPLING_REMEDY.format(" ".join(["10"] * self.recipe.depth))
-        require_memory(4 * values, "Training on the whole graph", remedy)
+from utils.runs.trainer import BaseTrainer
 
 
 @dataclass(frozen=True)
 class Result:
-    """What `train` returns. `model` and `history` are those of the best run, chosen without the test split."""
+    """What `train` returns. `model` and `history` are the best run's, chosen without the test split."""
 
     trained: Trained
-    history: list[Record]
+    model_seed: int
+    histories: dict[int, list[Record]]  # by seed
     runs: list[dict[str, Any]]
     metric: str
-    interrupted: bool = False
-    folder: Path | None = None
-    extras: dict[str, Any] = field(default_factory=dict)
+    linear_model: float | None  # the test score of the features alone
+    interrupted: bool
+    folder: Path | None
 
     @property
     def model(self) -> Any:
         return self.trained.model
+
+    @property
+    def history(self) -> list[Record]:
+        return self.histories[self.model_seed]
 
     @property
     def scores(self) -> list[float]:
@@ -93,7 +55,8 @@ class Result:
 
 
 def train(
-    trainer_class: Callable[..., Trainer],
+    trainer_class: Callable[..., BaseTrainer],
+    recipes: dict[str, Any],
     graph: Graph,
     recipe: Any,
     *,
@@ -104,50 +67,51 @@ def train(
     resume: bool = False,
     quiet: bool = False,
     reading: dict[str, Any] | None = None,
+    **changes: Any,
 ) -> Result:
-    """Train `runs` models from `seed` upwards."""
+    """Train `runs` models from `seed` upwards, with `changes` to the recipe's fields."""
+    recipe = chosen(recipes, recipe, graph.name).changed(**changes)
     if runs < 1 or not 0 <= seed <= 2**31 - runs:
-        raise InputError(
-            f"--runs is {runs} and --seed is {seed}. Give 1 or more runs, and a seed from 0 to 2^31."
-        )
+        raise InputError(f"--runs is {runs} and --seed is {seed}. Give 1 run or more, and a seed below 2^31.")
     if resume and not out:
         raise InputError("--resume carries on the run in --out. Name that folder.")
-    out = Path(out) if out else None
     with placed(device) as strategy:
         trainer, chief = trainer_class(graph, recipe, strategy), is_chief(strategy)
-        settings = {
-            "kind": trainer.kind,
-            "recipe": asdict(recipe),
-            "fingerprint": graph.fingerprint(),
-            "seed": seed,
-        }
-        if out and chief:
-            folder.begin(out, settings, resume)
-        agreed(strategy, [0])  # the others wait until the chief has checked the folder
-
-        records, histories, weights, best = [], [], trainer.learner.model.weights, 0
-        for number in range(runs):
-            checkpoint = folder.checkpoint(out, seed + number) if out else None
-            record, progress = trainer.record(seed + number, checkpoint, quiet or not chief)
-            records.append(record)
-            histories.append(progress.history)
-            if number == 0 or trainer.merit(records[-1]) > trainer.merit(records[best]):
-                best, best_weights = number, read(weights)
-            if progress.interrupted:
-                break
-        write(weights, best_weights)
-
-        out = out if chief else None
-        model = trainer.learner.model
-        trained = Trained.of(trainer.kind, model, recipe, trainer.scaling, graph, reading or {})
-        extras = {"model_seed": seed + best, "linear_model": linear_model_score(graph)}
-        result = Result(
-            trained, histories[best], records, metric_name(graph), progress.interrupted, out, extras
+        settings = {"kind": trainer.kind, "recipe": asdict(recipe), "fingerprint": graph.fingerprint()}
+        settings["seed"] = seed
+        shared_folder = Path(out) if out else None
+        own_folder = shared_folder if chief else None
+        with folder.claimed(own_folder, settings, resume) if own_folder else nullcontext():
+            agreed(strategy, [0])  # the others wait until the chief has checked the folder
+            best_seed, histories, records, interrupted = _run_seeds(
+                trainer, range(seed, seed + runs), shared_folder, quiet or not chief
+            )
+        trained = Trained.of(
+            trainer.kind, trainer.learner.model, recipe, trainer.scaling, graph, reading or {}
         )
-        if out:
-            scores = {"metric": result.metric, "mean": result.mean, "std": result.std, "runs": records}
-            metrics = scores | extras | {"interrupted": result.interrupted, "data": graph.name} | settings
-            trainer.write_extras(out)
-            folder.finish(out, trained, metrics, dict(enumerate(histories, seed)))
+        scores = records, metric_name(graph), linear_model_score(graph)
+        result = Result(trained, best_seed, histories, *scores, interrupted, own_folder)
+        if own_folder:
+            trainer.write_extras(own_folder)
+            names = ("metric", "mean", "std", "runs", "model_seed", "linear_model", "interrupted")
+            metrics = {name: getattr(result, name) for name in names} | {"data": graph.name} | settings
+            folder.finish(own_folder, trained, metrics, histories)
         agreed(strategy, [0])  # a worker that left early would look lost to the others
     return result
+
+
+def _run_seeds(
+    trainer: BaseTrainer, seeds: range, out: Path | None, quiet: bool
+) -> tuple[int, dict[int, list[Record]], list[dict[str, Any]], bool]:
+    """Leave the best run's weights in the model. After Ctrl-C, the later seeds are left out."""
+    histories, records = {}, []
+    for seed in seeds:
+        record, progress = trainer.run(seed, folder.checkpoint(out, seed) if out else None, quiet)
+        histories[seed] = progress.history
+        records.append(record)
+        if record is max(records, key=trainer.merit):
+            best_seed, best_weights = seed, read(trainer.learner.weights)
+        if progress.interrupted:
+            break
+    write(trainer.learner.weights, best_weights)
+    return best_seed, histories, records, progress.interrupted

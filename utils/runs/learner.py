@@ -53,7 +53,7 @@ class Learner:
         self._fresh_optimizer = read(self.optimizer.variables)
         self.compiled_update = compiled(self.update)
         self._update_on_data = compiled(lambda: self.update(self.data))
-        self._update_on_replicas: Any = None
+        self._step: Any = None
 
     def reset(self, seed: int) -> None:
         """Start again from the weights and random streams of a new model."""
@@ -72,20 +72,15 @@ class Learner:
         if not isinstance(self.data, Stream):
             return (self._update_on_data() for _ in itertools.count())
         batches = self.data.distributed(self.strategy, seed, start)
+        # With sizes left open it is traced once, as workers must trace their exchanges alike.
+        self._step = self._step or tf.function(self._update_replicas, [batches.element_spec], autograph=False)
+        return map(self._step, batches)
+
+    def _update_replicas(self, shares: Any) -> tf.Tensor:
         if self.strategy is tf.distribute.get_strategy():
-            step = self._update_on_replicas or tf.function(
-                lambda shares: self.compiled_update(*shares),
-                input_signature=[batches.element_spec],
-                autograph=False,
-            )
-        else:  # XLA cannot compile the exchange of gradients, so here each layer compiles itself
-            step = self._update_on_replicas or tf.function(
-                lambda shares: self.strategy.reduce("SUM", self.strategy.run(self.update, shares), axis=None),
-                input_signature=[batches.element_spec],
-                autograph=False,
-            )
-        self._update_on_replicas = step
-        return map(step, batches)
+            return self.compiled_update(*shares)
+        # XLA cannot compile the exchange of gradients, so here each layer compiles itself.
+        return self.strategy.reduce("SUM", self.strategy.run(self.update, shares), axis=None)
 
 
 def read(variables: Sequence[keras.Variable]) -> list[tf.Tensor]:

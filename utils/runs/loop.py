@@ -70,9 +70,7 @@ def fit(
         while not stopping.done and not progress.interrupted:
             for step in itertools.takewhile(lambda _: not stopping.done, next(next_rounds)):
                 if not math.isfinite(step.loss):
-                    raise InputError(
-                        f"The loss is {step.loss} in epoch {len(history) + 1}. Lower --lr, or use --scaling auto."
-                    )
+                    raise InputError(f"The loss became {step.loss}. Lower --lr, or give --scaling auto.")
                 losses.append(step.loss)
                 bar.update()
                 if len(losses) == steps:

@@ -61,7 +61,7 @@ def tsne(representation: np.ndarray) -> np.ndarray:
 def nodes(
     graph: Graph, shown: np.ndarray, points: np.ndarray, path: Path, attention: sp.csr_array | None = None
 ) -> None:
-    """The shown nodes at their points, coloured by class. Thicker edges get more `attention`, in either direction."""
+    """The shown nodes, coloured by class. Thicker edges get more `attention`, both directions summed."""
     figure = Figure((8, 6), layout="constrained")
     axes = figure.subplots()
     axes.set_axis_off()
@@ -80,9 +80,9 @@ def _scatter(axes: Axes, graph: Graph, shown: np.ndarray, points: np.ndarray) ->
     labels = np.full(len(shown), -1) if graph.labels is None or graph.multilabel else graph.labels[shown]
     largest = np.sort(np.argsort(-np.bincount(labels[labels >= 0]), kind="stable")[: len(COLORS)])
     rest = ~np.isin(labels, largest)
-    axes.scatter(*points[rest].T, size, color="0.7" if len(largest) else COLORS[0], linewidths=0)
+    axes.scatter(*points[rest].T, s=size, color="0.7" if len(largest) else COLORS[0], linewidths=0)
     dots = [
-        axes.scatter(*points[labels == label].T, size, color=color, linewidths=0)
+        axes.scatter(*points[labels == label].T, s=size, color=color, linewidths=0)
         for label, color in zip(largest, COLORS, strict=False)
     ]
     if dots:

@@ -7,22 +7,24 @@ import statistics
 from argparse import Namespace
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
 from utils.data.datasets import load_dataset
 from utils.data.files import reading
+from utils.data.graph import Graph
 from utils.errors import InputError
 from utils.runs.cell import Cell
 from utils.runs.devices import is_chief, placed
 from utils.runs.files import read_json, replacing, write_json
 from utils.runs.folder import versions
-from utils.runs.job import Trainer
+from utils.runs.trainer import BaseTrainer
 
 
-def reproduce_table(table: Sequence[Cell], trainer_class: Callable[..., Trainer], args: Namespace) -> None:
+def reproduce_table(
+    table: Sequence[Cell], trainer_class: Callable[..., BaseTrainer], args: Namespace
+) -> None:
     cells = [cell for cell in table if cell.dataset.lower() in args.dataset and cell.row.lower() in args.rows]
     if not cells:
         raise InputError("The paper has none of these rows for these data sets. Widen --rows or --dataset.")
@@ -43,24 +45,9 @@ def reproduce_table(table: Sequence[Cell], trainer_class: Callable[..., Trainer]
             result = {"row": cell.row, "dataset": cell.dataset, "published": cell.published}
             if isinstance(graph, InputError):
                 results.append(result | {"runs": [], "notes": [f"Not measured. {graph}"]})
-                continue
-            capped = args.epochs is not None and args.epochs < cell.recipe.epochs
-            recipe = cell.recipe.changed(epochs=args.epochs) if capped else cell.recipe
-            result |= {"recipe": asdict(recipe), "fingerprint": graph.fingerprint(), "versions": versions()}
-            make_trainer = functools.cache(functools.partial(trainer_class, graph, recipe, strategy))
-            title = f"{cell.row} on {cell.dataset} ({number} of {len(cells)})"
-            runs = _runs(result, make_trainer, args.runs or cell.runs, args.out, title, args.quiet)
-            scores = [run["test"] for run in runs]
-            notes = [*graph.notes, *[f"Runs were capped at {args.epochs} epochs."] * capped]
-            results.append(
-                result
-                | {
-                    "mean": statistics.fmean(scores),
-                    "std": statistics.pstdev(scores),
-                    "runs": runs,
-                    "notes": notes,
-                }
-            )
+            else:
+                title = f"{cell.row} on {cell.dataset} ({number} of {len(cells)})"
+                results.append(result | _measure(cell, graph, trainer_class, strategy, args, title))
         text = markdown(results)
         print(text)
         if is_chief(strategy):
@@ -69,51 +56,61 @@ def reproduce_table(table: Sequence[Cell], trainer_class: Callable[..., Trainer]
                 draft.write_text(text + "\n", encoding="utf-8")
 
 
-def _runs(
-    cell: dict[str, Any], make_trainer: Callable[[], Trainer], count: int, out: Path, title: str, quiet: bool
-) -> list[dict[str, Any]]:
-    """The first `count` runs of a cell. The file's name holds a hash of the recipe, the data and the versions."""
-    key = hashlib.sha256(
-        json.dumps([cell[name] for name in ("recipe", "fingerprint", "versions")]).encode()
-    ).hexdigest()
-    path = out / "cells" / f"{cell['row']}-{cell['dataset']}-{key[:12]}.json".lower()
+def _measure(
+    cell: Cell,
+    graph: Graph,
+    trainer_class: Callable[..., BaseTrainer],
+    strategy: Any,
+    args: Namespace,
+    title: str,
+) -> dict[str, Any]:
+    count, recipe, notes = args.runs or cell.runs, cell.recipe, list(graph.notes)
+    if args.epochs and args.epochs < recipe.epochs:
+        recipe = recipe.changed(epochs=args.epochs)
+        notes.append(f"Runs were capped at {args.epochs} epochs.")
+    # Stored runs are found by a hash of all that they depend on.
+    basis = {"recipe": asdict(recipe), "fingerprint": graph.fingerprint(), "versions": versions()}
+    key = hashlib.sha256(json.dumps(list(basis.values())).encode()).hexdigest()[:12]
+    path = args.out / "cells" / f"{cell.row}-{cell.dataset}-{key}.json".lower()
     with reading(path, "a list of finished runs"):
-        runs = read_json(path) if path.exists() else []
-    for seed in tqdm(
-        range(len(runs), count), title, count, initial=min(len(runs), count), unit="run", disable=quiet
-    ):
-        checkpoint = path.with_suffix(f".seed-{seed}.npz")
-        record, progress = make_trainer().record(seed, checkpoint, quiet)
-        if progress.interrupted:
-            raise KeyboardInterrupt
-        runs.append(record)
-        if is_chief(make_trainer().learner.strategy):
-            write_json(path, runs)
-            checkpoint.unlink()
-    return runs[:count]
+        runs = read_json(path)[:count] if path.exists() else []
+
+    if len(runs) < count:
+        trainer = trainer_class(graph, recipe, strategy)
+        for seed in tqdm(
+            range(len(runs), count), title, count, initial=len(runs), unit="run", disable=args.quiet
+        ):
+            checkpoint = path.with_suffix(f".seed-{seed}.npz")
+            record, progress = trainer.run(seed, checkpoint, args.quiet)
+            if progress.interrupted:
+                raise KeyboardInterrupt
+            runs.append(record)
+            if is_chief(strategy):
+                write_json(path, runs)
+                checkpoint.unlink()
+    scores = [run["test"] for run in runs]
+    return basis | {
+        "mean": statistics.fmean(scores),
+        "std": statistics.pstdev(scores),
+        "runs": runs,
+        "notes": notes,
+    }
 
 
 def markdown(results: list[dict[str, Any]]) -> str:
     lines = ["| Data set | Method | Ours | Runs | Published |", "|---|---|---|---|---|"]
-    notes = {}
     for result in results:
-        ours = "not measured"
-        if result["runs"]:
-            scale, digits = (
-                (1, 3) if result["published"].startswith("0.") else (100, 1)
-            )  # as the papers print them
-            ours = f"{result['mean'] * scale:.{digits}f}"
-            ours += f" ± {result['std'] * scale:.{digits}f}" if len(result["runs"]) > 1 else ""
-        lines.append(
-            f"| {result['dataset']} | {result['row']} | {ours} | {len(result['runs'])} | {result['published']} |"
-        )
-        notes |= dict.fromkeys(f"- {result['dataset']}: {note}" for note in result["notes"])
-    return "\n".join(
-        [
-            *lines,
-            "",
-            "Means and standard deviations are over runs, each with a new model.",
-            *[""] * bool(notes),
-            *notes,
-        ]
-    )
+        cells = result["dataset"], result["row"], _figure(result), len(result["runs"]), result["published"]
+        lines.append("| " + " | ".join(map(str, cells)) + " |")
+    notes = ["The standard deviation is over runs, each with a new model."]
+    notes += [f"{result['dataset']}: {note}" for result in results for note in result["notes"]]
+    return "\n".join([*lines, "", *(f"- {note}" for note in dict.fromkeys(notes))])
+
+
+def _figure(result: dict[str, Any]) -> str:
+    """As the papers print it: accuracy in per cent, micro-F1 as a share."""
+    if not result["runs"]:
+        return "not measured"
+    scale, digits = (1, 3) if result["published"].startswith("0.") else (100, 1)
+    shown = [result["mean"], result["std"]] if len(result["runs"]) > 1 else [result["mean"]]
+    return " ± ".join(f"{value * scale:.{digits}f}" for value in shown)

@@ -1,4 +1,4 @@
-"""Ways to advance a learner. Each is a function of (seed, first step) that yields rounds of one step or more."""
+"""Ways to advance a learner: functions of (seed, first step) that yield rounds of one step or more."""
 
 import functools
 from collections.abc import Callable, Iterator, Sequence

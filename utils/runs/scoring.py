@@ -1,7 +1,7 @@
 """Scores against a graph's labels: of a model's logits, and of linear probes on any representation."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from utils.ops.xla import compiled
 from utils.runs.learner import Learner, TorchAdam
 
 PROBE_LR = 0.01
+LINEAR_MODEL_PENALTIES = (1e-3, 1e-5, 1e-2, 1e-1)
 PROBE_MAX_NODES = 200_000  # of each split
 PROBE_MAX_LOGITS = 2_000_000  # larger problems get fewer probes
 
@@ -37,13 +38,13 @@ def loss_and_score(logits: tf.Tensor, labels: tf.Tensor) -> tuple[tf.Tensor, tf.
 
 
 class Probes:
-    """Linear classifiers that are trained together on the training nodes of a graph."""
+    """Linear classifiers that are trained together on a graph's training nodes: one for each L2 penalty."""
 
-    def __init__(self, graph: Graph, width: int, count: int, steps: int) -> None:
+    def __init__(self, graph: Graph, width: int, penalties: Sequence[float], steps: int) -> None:
         masks = {"train": graph.train_mask, "val": graph.val_mask, "test": graph.test_mask}
         self.nodes = {split: _at_most(np.flatnonzero(mask)) for split, mask in masks.items() if mask.any()}
         self.labels, self.steps, classes = np.asarray(graph.labels), steps, len(graph.class_names)
-        self.count = int(np.clip(PROBE_MAX_LOGITS // (len(self.nodes["train"]) * classes), 1, count))
+        self.count = int(np.clip(PROBE_MAX_LOGITS // (len(self.nodes["train"]) * classes), 1, len(penalties)))
 
         def build() -> LogReg:
             probes = LogReg(classes, self.count)
@@ -51,7 +52,10 @@ class Probes:
             return probes
 
         def loss(probes: LogReg, batch: Any) -> tf.Tensor:
-            return self.count * loss_and_score(probes(batch[0]), batch[1])[0]  # the sum of their losses
+            total = self.count * loss_and_score(probes(batch[0]), batch[1])[0]  # the sum of their losses
+            if any(penalties):
+                total += tf.reduce_sum(tf.square(probes.kernel) * [[p / 2] for p in penalties[: self.count]])
+            return total
 
         self.learner = Learner(build, functools.partial(TorchAdam, PROBE_LR), loss, ())
         self._scores = compiled(self._score_each)
@@ -80,12 +84,13 @@ def can_probe(graph: Graph) -> bool:
 
 
 def linear_model_score(graph: Graph) -> float | None:
-    """The test score that the features give without the graph."""
+    """The test score that the features give without the graph, with the penalty that validates best."""
     if not can_probe(graph):
         return None
     scaling = Scaling.fit("auto", graph)
-    probes = Probes(graph, graph.features.shape[1], count=1, steps=100)
-    return float(probes.scores(lambda nodes: scaling.apply(graph.features[nodes]), seed=0)["test"][0])
+    probes = Probes(graph, graph.features.shape[1], LINEAR_MODEL_PENALTIES, steps=200)
+    scores = probes.scores(lambda nodes: scaling.apply(graph.features[nodes]), seed=0)
+    return float(scores["test"][scores["val"].argmax() if "val" in scores else 0])
 
 
 def _at_most(nodes: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ Record = dict[str, float]  # one epoch's measures: those named "...loss" should 
 
 @dataclass
 class EarlyStopping:
-    """Patience resets when any measure of `resets_on` improves. Weights are kept when all of `keeps_on` do."""
+    """Patience resets when any of `resets_on` improves. Weights are kept when all of `keeps_on` do."""
 
     epochs: int
     patience: float

@@ -1,0 +1,138 @@
+"""Pruning, sampling, batches of graphs and layer-wise inference all give the whole graph's values."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+import tensorflow as tf
+from numpy.testing import assert_allclose, assert_array_equal
+from support import NO_DROPOUT, random_graph
+
+import dgi
+import gat
+from dgi import training as dgi_training
+from gat import training as gat_training
+from utils.batches import layerwise
+from utils.batches.loader import Loader, tensors
+from utils.batches.neighborhoods import Neighborhoods
+from utils.batches.sampling import Sample
+from utils.batches.streams import Stream
+from utils.data.scaling import Scaling
+
+pytestmark = pytest.mark.usefixtures("uncompiled")
+
+
+@pytest.fixture
+def uncompiled():
+    tf.config.run_functions_eagerly(True)
+    yield
+    tf.config.run_functions_eagerly(False)
+
+
+def loss_and_gradients(model, loss):
+    with tf.GradientTape() as tape:
+        value = loss()
+    return [value, *tape.gradient(value, model.trainable_variables)]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"dense": True},
+        {"v2": True, "hid_units": (4, 4), "n_heads": (2, 2, 1)},
+        {"batch_size": 100, "fanout": (60, 60)},
+        {"batch_size": 100, "fanout": (60, 60), "model": "gcn"},
+        {"graphs_per_batch": 5},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("seed", range(2))
+def test_a_full_batch_gives_the_whole_graphs_loss_and_gradients(settings, seed):
+    graph = random_graph(degree=1.5, graphs=5 * ("graphs_per_batch" in settings), directed=True, seed=seed)
+    recipe = gat.RECIPES["default"].changed(scaling="none", **NO_DROPOUT, **settings)
+    learner = gat_training.Trainer(graph, recipe).learner
+    model, data = learner.model, learner.data
+    example = tensors(next(data.shares(0, 0, range(1), 1))[0]) if isinstance(data, Stream) else data
+
+    def whole():
+        logits = model([graph.features, graph.adjacency.toarray()])
+        return gat.masked_softmax_cross_entropy(logits, np.eye(3)[graph.labels], graph.train_mask)
+
+    ours = loss_and_gradients(model, lambda: gat_training.training_loss(model, example))
+    for value, expected in zip(ours, loss_and_gradients(model, whole), strict=True):
+        assert_allclose(value, expected, atol=2e-6)
+
+
+@pytest.mark.parametrize(
+    "build",
+    [lambda: gat.GAT(3, skip_everywhere=True), lambda: dgi.SkipEncoder(4), lambda: dgi.ConcatEncoder(4)],
+)
+@pytest.mark.parametrize("sparse", [False, True])
+def test_layerwise_chunks_give_the_whole_graphs_output(build, sparse, monkeypatch):
+    graph, model = random_graph(directed=True), build()
+    if sparse:
+        features = sp.random_array((60, 50), density=0.03, rng=0)
+        graph = gat.Graph.from_arrays(graph.adjacency, features, directed=True)
+    expected = model([graph.features, graph.adjacency]).numpy()
+    monkeypatch.setattr(layerwise, "CHUNK_VALUES", 100 * max(hop.output_width for hop in model.hops))
+    loader, targets = Loader(graph, Scaling("none"), len(model.hops)), np.array([41, 3, 17])
+    assert len(list(layerwise.chunks(model.hops[0], loader, np.arange(60), None))) > 1
+    assert_allclose(layerwise.outputs(model.hops, loader), expected, atol=1e-5)
+    assert_allclose(layerwise.outputs(model.hops, loader, targets), expected[targets], atol=1e-5)
+
+
+def test_sampling_is_uniform_and_without_repeats():
+    ranks = Sample(3, key=7).ranks(np.arange(20_000), np.full(20_000, 10))
+    assert (np.diff(np.sort(ranks)) > 0).all()
+    assert_allclose(np.bincount(ranks.ravel()) / 20_000, np.full(10, 0.3), atol=0.012)
+    assert (ranks != Sample(3, key=8).ranks(np.arange(20_000), np.full(20_000, 10))).mean() > 0.8
+
+
+@pytest.mark.parametrize("replace", [False, True])
+def test_a_node_keeps_the_same_real_neighbours_in_any_batch(replace):
+    adjacency = random_graph(degree=6, directed=True).adjacency
+    neighborhoods, sample = Neighborhoods(adjacency), Sample(4, 1, replace)
+
+    def kept(receivers):
+        senders, block = neighborhoods.hop(np.array(receivers), sample)
+        return sorted(senders[block.matrix.columns[block.matrix.rows == receivers.index(node)]])
+
+    for node in range(2, 60):
+        neighbors = set(adjacency[[node]].indices) - {node}
+        assert kept([node]) == kept([1, -1, node, 0])
+        assert set(kept([node])) <= neighbors | {node}
+        assert len(kept([node])) == 1 + (4 * bool(neighbors) if replace else min(4, len(neighbors)))
+
+
+def test_an_epoch_visits_each_item_once_and_can_start_anywhere():
+    stream = Stream(np.arange(10) * 2, np.ones(10), 4, lambda items, count, key: (items.tolist(), key))
+    steps = stream.shares(seed=3, start=0, replicas=range(1), total=1)
+    batches = [next(steps)[0] for _ in range(6)]
+    first, second = (sum((items for items, _ in part), []) for part in (batches[:3], batches[3:]))
+    assert sorted(first) == sorted(second) == list(range(0, 20, 2)) and first != second
+    assert len({key for _, key in batches}) == 6
+    assert next(stream.shares(3, 4, range(1), 1))[0] == batches[4]
+
+
+def test_inductive_dgi_sees_training_graphs_alone_and_another_as_the_negative():
+    graph = random_graph(graphs=5, labels=2)
+    recipe = dgi.RECIPES["ppi"].changed(hid_units=4, scaling="none", negative_drop=0.5)
+    shares = dgi_training.Trainer(graph, recipe).learner.data.shares(0, 0, range(1), 1)
+    training = graph.features[graph.train_mask].astype(np.float32).reshape(3, 12, 6)
+    for _ in range(6):
+        (positive, _, mask), (negative, _, negative_mask) = next(shares)[0]
+        positive, negative = positive[mask], negative[negative_mask]
+        own = [np.array_equal(positive, features) for features in training]
+        other = [np.array_equal(negative, 2 * features * (negative != 0)) for features in training]
+        assert sum(own) == sum(other) == 1 and own != other
+        assert 0.25 < (negative == 0).mean() < 0.75
+
+
+def test_memory_mapped_features_are_scaled_batch_by_batch(tmp_path, monkeypatch):
+    graph = random_graph()
+    np.save(tmp_path / "features.npy", graph.features)
+    mapped = gat.Graph.from_arrays(graph.adjacency, np.load(tmp_path / "features.npy", mmap_mode="r"))
+    scaling, nodes = Scaling.fit("standard", graph), np.array([5, 2, 9])
+    expected = Loader(graph, scaling, 1).rows(nodes)
+    monkeypatch.setattr(Loader, "_scaled", None)
+    assert_array_equal(Loader(mapped, scaling, 1).rows(nodes), expected)

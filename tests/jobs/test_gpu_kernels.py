@@ -1,0 +1,56 @@
+"""No GPU is needed: TensorFlow's registry lists the kernels that it would use on one."""
+
+import pytest
+import tensorflow as tf
+from support import random_graph
+from tensorflow.python.framework.kernels import get_registered_kernels_for_op
+
+import dgi
+import gat
+from dgi import training as dgi_training
+from gat import training as gat_training
+from utils.batches.loader import tensors
+from utils.batches.streams import Stream
+
+
+def kernel_devices(op):
+    return {kernel.device_type for kernel in get_registered_kernels_for_op(op).kernel}
+
+
+def ops_without_gpu_kernel(function):
+    """Of the function and all that it calls."""
+    graph = function.graph.as_graph_def()
+    nodes = [*graph.node, *(node for inner in graph.library.function for node in inner.node_def)]
+    return {
+        op for op in {node.op for node in nodes} - {"Placeholder"} if "XLA_GPU_JIT" not in kernel_devices(op)
+    }
+
+
+def test_the_check_notices_an_op_that_xla_lacks():
+    scores = tf.sparse.eye(2)
+    function = tf.function(lambda: tf.sparse.softmax(scores)).get_concrete_function()
+    assert ops_without_gpu_kernel(function) == {"SparseSoftmax"}
+
+
+@pytest.mark.parametrize(
+    ("training", "recipe"),
+    [
+        (gat_training, gat.RECIPES["cora"]),
+        (gat_training, gat.RECIPES["cora"].changed(dense=True)),
+        (gat_training, gat.RECIPES["default"].changed(batch_size=8, v2=True)),
+        (dgi_training, dgi.RECIPES["cora"]),
+        (dgi_training, dgi.RECIPES["cora"].changed(corruption="both")),
+        (dgi_training, dgi.RECIPES["reddit"]),
+    ],
+    ids=["gat", "dense", "sampled", "dgi", "flips", "reddit"],
+)
+def test_xla_can_compile_every_op_of_the_step_for_a_gpu(training, recipe):
+    graph = gat.load_dataset("cora") if not recipe.batch_size else random_graph()
+    learner = training.Trainer(graph, recipe).learner
+    data = learner.data
+    batch = tensors(next(data.shares(0, 0, range(1), 1))[0]) if isinstance(data, Stream) else data
+    step = learner.compiled_update.__wrapped__
+    assert "ENTRY" in step.experimental_get_compiler_ir(batch)(stage="hlo")
+    function = step.get_concrete_function(batch)
+    assert function.function_def.attr["_XlaMustCompile"].b
+    assert ops_without_gpu_kernel(function) == set()
