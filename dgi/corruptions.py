@@ -7,9 +7,11 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from utils.nn.base import TakesGraphs, checked_rate, serializable
-from utils.ops.adjacency import first_entries, flat_matrix, shape_of
+from utils.nn.base import serializable
+from utils.nn.inputs import TakesGraphs
+from utils.ops.adjacency import first_entries, flat_matrix, for_each_graph, shape_of
 from utils.ops.blocks import SparseBlock
+from utils.ops.checks import checked_rate
 from utils.ops.random import fold, next_key, random_bits
 from utils.ops.sparse import SparseMatrix
 
@@ -31,7 +33,7 @@ class ShuffleRows(_Corruption):
 
 @serializable
 class FlipEdges(_Corruption):
-    """Flips each entry of the adjacency with probability `rate`, and with `shuffle` also shuffles the rows."""
+    """Flips each entry of the adjacency with probability `rate`. `shuffle` adds what `ShuffleRows` does."""
 
     def __init__(self, rate: float, shuffle: bool = False, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -41,10 +43,12 @@ class FlipEdges(_Corruption):
         features, adjacency, mask = (*inputs, None)[:3]
         key, nodes = next_key(self.seed_generator), shape_of(features)[:-1]
         real = tf.ones(nodes, tf.bool) if mask is None else tf.cast(mask, tf.bool)
+        if not isinstance(adjacency, SparseBlock):
+            adjacency = for_each_graph(adjacency, nodes)
         if isinstance(adjacency, tf.Tensor):
             flips = _uniform(key, shape_of(adjacency)) < self.rate
             flips &= real[..., tf.newaxis] & real[..., tf.newaxis, :]
-            adjacency = tf.where(flips, tf.cast(adjacency == 0, adjacency.dtype), adjacency)
+            adjacency = tf.where(flips, tf.cast(~tf.cast(adjacency, tf.bool), adjacency.dtype), adjacency)
         elif self.rate:
             adjacency = self._flip_sparse(adjacency, nodes, tf.reshape(real, [-1]), key)
         return [shuffled(features, mask, fold(key, -1)) if self.shuffle else features, adjacency, mask]
@@ -63,13 +67,10 @@ class FlipEdges(_Corruption):
 
         rows, columns = tf.concat([rows, flipped_rows], 0), tf.concat([columns, flipped_columns], 0)
         first = first_entries(rows, columns)
-        weight, flip = (
-            tf.math.unsorted_segment_sum(tf.concat(parts, 0), first, tf.size(first))
-            for parts in (
-                [values, tf.zeros_like(flips, values.dtype)],
-                [0 * values, tf.cast(flips, values.dtype)],
-            )
-        )
+        given, count = tf.size(values), tf.size(first)
+        weight = tf.math.unsorted_segment_sum(values, first[:given], count)
+        flip = tf.math.unsorted_segment_sum(tf.cast(flips, tf.int32), first[given:], count)
+        # XLA needs a size that is known beforehand, so entries that are no edge stay, as zeros.
         indices = tf.stack([rows // size, rows % size, columns % size][-len(shape) :], axis=1)
         values = tf.where(flip > 0, tf.cast(weight == 0, weight.dtype), weight)
         return tf.SparseTensor(tf.cast(indices, tf.int64), values, tf.cast(shape, tf.int64))

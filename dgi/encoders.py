@@ -4,9 +4,10 @@ from typing import Any
 
 import tensorflow as tf
 
-from utils.nn.base import Features, GraphStack, serializable
+from utils.nn.base import GraphStack, serializable
 from utils.nn.gcn import GCN
 from utils.ops.blocks import Block
+from utils.ops.sparse import Features
 
 DEPTH = 3
 
@@ -24,8 +25,8 @@ class SkipEncoder(_Encoder):
     """
 
     def __init__(self, units: int = 512, **kwargs: Any) -> None:
-        shared = {"units": units, "mean": True, "dtype": kwargs.get("dtype")}
-        super().__init__([_PlusProjection(**shared), _PlusInput(**shared), GCN(**shared)], **kwargs)
+        kinds = _PlusProjection, _PlusInput, GCN
+        super().__init__([kind(units, mean=True, dtype=kwargs.get("dtype")) for kind in kinds], **kwargs)
 
 
 @serializable
@@ -41,8 +42,8 @@ class ConcatEncoder(_Encoder):
 
 
 class _PlusInput(GCN):
-    def propagate(self, x: Features, block: Block, key: Any, edge_features: Any) -> tuple[tf.Tensor, ...]:
-        return (self.finish(self.convolve(x, block, key)) + self.skip(x, block),)
+    def propagate(self, x: Features, block: Block, key: Any, edge_features: Any) -> tf.Tensor:
+        return self.finish(self.convolve(x, block, key)) + self.skip(x, block)
 
     def skip(self, x: Any, block: Block) -> tf.Tensor:
         return x[: block.num_receivers]
@@ -54,16 +55,16 @@ class _PlusProjection(_PlusInput):
 
     def add_weights(self, width: int, edge_width: int | None) -> None:
         super().add_weights(width, edge_width)
-        self.skip_kernel = self.new_kernel("skip_kernel", [width, self.units], width, self.units)
+        self.skip_kernel = self.new_projection("skip_kernel", width, self.units)
 
 
 class _BesideProjection(GCN):
-    def propagate(self, x: Features, block: Block, key: Any, edge_features: Any) -> tuple[tf.Tensor, ...]:
+    def propagate(self, x: Features, block: Block, key: Any, edge_features: Any) -> tf.Tensor:
         own = self.project_receivers(x, self.skip_kernel[:, tf.newaxis], block)[:, 0]
-        return (self.finish(tf.concat([own, self.convolve(x, block, key)], axis=1)),)
+        return self.finish(tf.concat([own, self.convolve(x, block, key)], axis=1))
 
     def add_weights(self, width: int, edge_width: int | None) -> None:
         half = self.units // 2
-        self.kernel = self.new_kernel("kernel", [width, half], width, half)
-        self.skip_kernel = self.new_kernel("skip_kernel", [width, half], width, half)
+        self.kernel = self.new_projection("kernel", width, half)
+        self.skip_kernel = self.new_projection("skip_kernel", width, half)
         self.bias = self.new_weight("bias", [self.units])

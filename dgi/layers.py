@@ -1,12 +1,11 @@
 """The readout and the discriminator."""
 
-import math
 from typing import Any
 
 import keras
 import tensorflow as tf
 
-from utils.nn.base import serializable
+from utils.nn.base import glorot, serializable
 
 
 @serializable
@@ -30,10 +29,8 @@ class Discriminator(keras.layers.Layer):
 
     def build(self, c_shape: tuple[int, ...]) -> None:
         width = c_shape[-1]
-        limit = math.sqrt(6 / (width**2 + width))  # Glorot with PyTorch's fans for a [1, F, F] weight
-        self.kernel = self.add_weight(
-            (width, width), keras.initializers.RandomUniform(-limit, limit), name="kernel"
-        )
+        # The original's fans are PyTorch's for a [1, F, F] weight.
+        self.kernel = self.add_weight((width, width), glorot(width**2, width), name="kernel")
         self.bias = self.add_weight((), "zeros", name="bias")
 
     def call(

@@ -8,11 +8,13 @@ import tensorflow as tf
 
 from dgi.corruptions import ShuffleRows
 from dgi.layers import AvgReadout, Discriminator
-from utils.nn.base import Shape, TakesGraphs, serializable, static_shape
+from utils.nn.base import serializable
 from utils.nn.gcn import GCN
+from utils.nn.inputs import Shape, TakesGraphs, as_tensors, static_shape
 from utils.nn.metrics import masked_sigmoid_cross_entropy
-from utils.ops.adjacency import as_tensor
+from utils.ops.adjacency import shape_of
 from utils.ops.blocks import SparseBlock
+from utils.ops.checks import require_shape
 from utils.ops.sparse import SparseMatrix
 from utils.ops.xla import length
 
@@ -31,7 +33,7 @@ class DGI(TakesGraphs, keras.Model):
 
     Args:
         encoder: A Keras layer or model from `[features, adjacency]` to [..., N, F], or the width of a `GCN`.
-        corruption: A layer or function from `[features, adjacency, mask]` to the same. By default `ShuffleRows`.
+        corruption: A layer or function from `[features, adjacency, mask]` to the same, or `ShuffleRows`.
     """
 
     def __init__(self, encoder: Any = 512, corruption: Any = None, **kwargs: Any) -> None:
@@ -50,9 +52,9 @@ class DGI(TakesGraphs, keras.Model):
         samp_bias1: Any = None,
         samp_bias2: Any = None,
     ) -> tf.Tensor:
-        (h, mask), (h_negative, negative_mask) = self._encode_both((*inputs, None)[:3], negative, training)
+        (h, mask), (h_negative, negative_mask) = self._encode_both(_checked_graph(inputs), negative, training)
         summary = tf.sigmoid(self.readout(h, mask))
-        logits = self.discriminator(summary, h, h_negative, samp_bias1, samp_bias2)
+        logits = self.discriminator(summary, h, h_negative, s_bias1=samp_bias1, s_bias2=samp_bias2)
         labels = tf.concat([tf.ones_like(mask), tf.zeros_like(negative_mask)], axis=-1)
         scored = tf.concat([mask, negative_mask], axis=-1)
         self.add_loss(masked_sigmoid_cross_entropy(logits[..., tf.newaxis], labels[..., tf.newaxis], scored))
@@ -60,32 +62,34 @@ class DGI(TakesGraphs, keras.Model):
 
     def embed(self, inputs: Sequence[Any]) -> tuple[tf.Tensor, tf.Tensor]:
         """The embeddings [..., N, F], and each graph's summary [..., F]: their mean, before the sigmoid."""
-        h, mask = self._encode([as_tensor(value) for value in inputs], training=False)
+        h, mask = self._encode(as_tensors(inputs, self.name), training=False)
         return h, self.readout(h, mask)
 
     def _encode(self, graph: Sequence[Any], training: bool) -> tuple[tf.Tensor, tf.Tensor]:
-        return _with_mask(self.encoder(list(graph[:2]), training=training), (*graph, None)[2])
+        features, adjacency, mask = _checked_graph(graph)
+        return _with_mask(self.encoder([features, adjacency], training=training), mask)
 
     def _encode_both(self, graph: Sequence[Any], negative: Any, training: bool) -> list[Any]:
         features, adjacency, mask = graph
-        gcn = self.encoder
-        if (
-            negative is None
-            and (type(gcn), type(self.corruption), type(adjacency)) == (GCN, ShuffleRows, SparseBlock)
-            and len(static_shape(features)) == 2
-            and (
-                isinstance(features, SparseMatrix)
-                or isinstance(features, tf.Tensor)
-                and gcn.width > gcn.units
-            )
-            and (gcn.compute_dtype, gcn.in_drop) == ("float32", 0)
-        ):
-            # Shuffling rows commutes with the projection, so project once.
-            z = gcn.times(features, gcn.kernel)
-            both = (z, self.corruption([z, adjacency, mask])[0])
-            return [_with_mask(gcn.finish(gcn.pool(rows, adjacency)), mask) for rows in both]
+        if negative is None and self._projects_once(features, adjacency):
+            gcn = self.encoder
+            hop = gcn.hop(features, adjacency)
+            z = gcn.times(hop.x, gcn.kernel)
+            both = z, self.corruption([z, adjacency, mask])[0]
+            return [_with_mask(gcn.finish(gcn.pool(rows, hop.block)), mask) for rows in both]
         negative = self.corruption(list(graph)) if negative is None else negative
         return [self._encode(graph, training), self._encode(negative, training)]
+
+    def _projects_once(self, features: Any, adjacency: Any) -> bool:
+        """Shuffling rows commutes with X W, so both graphs can share it where a GCN takes that first."""
+        gcn = self.encoder
+        if (type(gcn), type(self.corruption), type(adjacency)) != (GCN, ShuffleRows, SparseBlock):
+            return False
+        if len(static_shape(features)) != 2 or gcn.compute_dtype != "float32" or gcn.in_drop:
+            return False
+        return isinstance(features, SparseMatrix) or (
+            isinstance(features, tf.Tensor) and gcn.width > gcn.units
+        )
 
     def build(self, input_shape: Sequence[Shape]) -> None:
         shapes = list(input_shape[:2])
@@ -105,13 +109,17 @@ class DGI(TakesGraphs, keras.Model):
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "DGI":
-        return cls(
-            **config
-            | {
-                name: keras.saving.deserialize_keras_object(config[name])
-                for name in ("encoder", "corruption")
-            }
+        parts = {name: config[name] for name in ("encoder", "corruption")}
+        return cls(**config | keras.saving.deserialize_keras_object(parts))
+
+
+def _checked_graph(inputs: Sequence[Any]) -> list[Any]:
+    features, adjacency, mask = (*inputs, None)[:3]
+    if mask is not None:
+        require_shape(
+            shape_of(mask), shape_of(features)[:-1], "The mask has shape {}, where {} was expected."
         )
+    return [features, adjacency, mask]
 
 
 def _with_mask(h: tf.Tensor, mask: Any) -> tuple[tf.Tensor, tf.Tensor]:

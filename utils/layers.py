@@ -1,15 +1,18 @@
 """Graph attention (Veličković et al. 2018)."""
 
 from collections.abc import Sequence
+from numbers import Integral
 from typing import Any
 
 import keras
 import tensorflow as tf
 
-from utils.nn.base import Features, GraphLayer, checked_rate, checked_size, serializable
+from utils.nn.base import GraphLayer, glorot, serializable
 from utils.ops.adjacency import as_tensor, shape_of
 from utils.ops.blocks import Block, SparseBlock
+from utils.ops.checks import checked_rate, checked_size
 from utils.ops.random import dropout
+from utils.ops.sparse import Features
 from utils.ops.xla import compiled
 
 LEAKY_SLOPE = 0.2
@@ -28,7 +31,7 @@ class GraphAttention(GraphLayer):
 
         features       [N, D] or [B, N, D], dense or sparse
         adjacency      [N, N] or [B, N, N], dense or sparse, or the result of `prepare_graph`
-        edge_features  a row for each stored entry of a sparse adjacency; [..., N, N, width] for a dense one
+        edge_features  a row for each stored entry of a sparse adjacency; [..., N, N, width] if dense
 
     It returns [..., N, heads * units], or [..., N, units] if the heads are averaged. With
     `return_attention=True` it returns `(output, edges, alpha)`: each edge as ([graph,] receiver, sender), and
@@ -42,7 +45,7 @@ class GraphAttention(GraphLayer):
         in_drop: The dropout rate of x and of z. Each head draws its own masks.
         coef_drop: The dropout rate of alpha.
         residual: Whether to add x, through a projection unless it is as wide as one head.
-        v2: Whether to score as GATv2 (Brody et al. 2022): e_ij = a . leaky_relu(x_i W_self + b_self + z_j).
+        v2: Whether to score as GATv2 (Brody et al. 2022), e_ij = a . leaky_relu(x_i W_self + b_self + z_j)
         regularizer: A Keras regularizer for all weights, biases too.
         preprocessed: Whether to take the adjacency as the originals do: no self-loops are added, a dense one
             is a bias that is added to the scores, and the values of a sparse one multiply them.
@@ -79,17 +82,11 @@ class GraphAttention(GraphLayer):
 
     def scores(self, x: Features, z: tf.Tensor, block: Block, key: Any, edge_features: Any) -> tf.Tensor:
         if self.v2:
-            own = self.project_receivers(x, self.self_kernel, block, self.in_drop, key) + self.read(
-                self.self_bias
-            )
-            other = z
+            own, other = self.project_receivers(x, self.self_kernel, block, self.in_drop, key), z
         else:
             own, other = self.dot(z, self.self_kernel, self.neighbor_kernel)
-            own, other = (
-                own[: block.num_receivers] + self.read(self.self_bias),
-                other + self.read(self.neighbor_bias),
-            )
-        e = block.at_receivers(own) + block.at_senders(other)
+            own, other = own[: block.num_receivers], other + self.read(self.neighbor_bias)
+        e = block.at_receivers(own + self.read(self.self_bias)) + block.at_senders(other)
         if edge_features is not None:
             e += self.edge_term(edge_features, block)
         if self.preprocessed and isinstance(block, SparseBlock):
@@ -106,12 +103,11 @@ class GraphAttention(GraphLayer):
         return tf.tensordot(features, kernel if self.v2 else self.dot(kernel, self.edge_score_kernel)[0], 1)
 
     def skip(self, x: Features, block: Block, key: Any) -> tf.Tensor:
-        if self.width != self.units:
-            return self.project_receivers(x, self.skip_kernel, block, self.in_drop, key) + self.read(
-                self.skip_bias
-            )
-        identity = tf.eye(self.units, batch_shape=[self.heads])
-        return self.project_receivers(x, tf.transpose(identity, [1, 0, 2]), block, self.in_drop, key)
+        if self.width == self.units:  # a product all the same, to get each head's mask on any kind of x
+            identity = tf.transpose(tf.eye(self.units, batch_shape=[self.heads]), [1, 0, 2])
+            return self.project_receivers(x, identity, block, self.in_drop, key)
+        projected = self.project_receivers(x, self.skip_kernel, block, self.in_drop, key)
+        return projected + self.read(self.skip_bias)
 
     def dot(self, x: tf.Tensor, *kernels: keras.Variable) -> list[tf.Tensor]:
         """For each kernel [H, F], `x` [..., H, F] times each head's vector: [..., H]."""
@@ -120,21 +116,19 @@ class GraphAttention(GraphLayer):
         matrix = tf.concat([self.read(kernel)[..., tf.newaxis] * diagonal for kernel in kernels], axis=-1)
         return tf.split(tf.tensordot(x, matrix, 2), len(kernels), axis=-1)
 
-    def read(self, weight: keras.Variable) -> tf.Tensor:
-        return tf.cast(weight, self.sum_dtype)
-
-    def propagate(self, x: Features, block: Block, key: Any, edge_features: Any) -> tuple[tf.Tensor, ...]:
-        return self.attend(x, block, key, edge_features)[:1]
+    def propagate(self, x: Features, block: Block, key: Any, edge_features: Any) -> tf.Tensor:
+        return self.attend(x, block, key, edge_features)[0]
 
     def call(self, inputs: Sequence[Any], training: bool = False, return_attention: bool = False) -> Any:
         if not return_attention:
             return super().call(inputs, training)
-        output, block, alpha = self.run(inputs, training, self._compiled_attend)
-        edges, alpha = block.listed(alpha)
-        if output.shape.rank == 3:
-            size = tf.cast(shape_of(output)[1], tf.int64)
+        hop = self.hop(*inputs)
+        output, alpha = self._compiled_attend(hop.x, hop.block, self.key(training), hop.edge_features)
+        edges, alpha = hop.block.listed(alpha)
+        if len(hop.receivers) == 2:
+            size = tf.cast(hop.receivers[1], tf.int64)
             edges = tf.concat([edges[:, :1] // size, edges % size], axis=1)
-        return output, edges, tf.cast(alpha, self.compute_dtype)
+        return self.shaped(output, hop), edges, tf.cast(alpha, self.compute_dtype)
 
     @property
     def output_width(self) -> int:
@@ -164,10 +158,10 @@ class GraphAttention(GraphLayer):
                 self.edge_score_kernel = self.new_vectors("edge_score_kernel")
 
     def new_projection(self, name: str, width: int) -> keras.Variable:
-        return self.new_kernel(name, [width, self.heads, self.units], width, self.units)
+        return self.new_weight(name, [width, self.heads, self.units], glorot(width, self.units))
 
     def new_vectors(self, name: str) -> keras.Variable:
-        return self.new_kernel(name, [self.heads, self.units], self.units, 1)
+        return self.new_weight(name, [self.heads, self.units], glorot(self.units, 1))
 
     def compute_output_spec(self, inputs: Sequence[Any], return_attention: bool = False, **_: Any) -> Any:
         output = super().compute_output_spec(inputs)
@@ -224,9 +218,7 @@ def sp_attn_head(
     """`attn_head` over the entries of the sparse `adj_mat`, [N, N] or [B, N, N], of `preprocess_adj_bias`."""
     adj_mat = as_tensor(adj_mat)
     if not (isinstance(adj_mat, tf.SparseTensor) or getattr(adj_mat, "sparse", False)):
-        raise TypeError(
-            f"adj_mat must be sparse, not {type(adj_mat).__name__}. attn_head takes a dense bias."
-        )
-    if isinstance(nb_nodes, int) and seq.shape[-2] not in (nb_nodes, None):
+        raise TypeError(f"adj_mat must be sparse, not {type(adj_mat).__name__}. Or use attn_head.")
+    if isinstance(nb_nodes, Integral) and seq.shape[-2] not in (nb_nodes, None):
         raise ValueError(f"nb_nodes is {nb_nodes}, but seq has shape {tuple(seq.shape)}.")
     return attn_head(seq, out_sz, adj_mat, activation, in_drop, coef_drop, residual)

@@ -16,7 +16,7 @@ SPLITS = ("train", "val", "test")
 
 
 def labelled_dataset(graphs: Graph | Sequence[Graph], split: str | None = None, batch_size: int = 1) -> Any:
-    """Batches of `((features [B, N, D], adjacency [B, N, N]), labels, weights)`, padded to the largest graph.
+    """Batches of `((features [B, N, D], adjacency [B, N, N]), labels, weights)`, padded to the largest.
 
     The weights pick the nodes of `split`: "train", "val" or "test". Without one, only the inputs are given.
     """
@@ -37,7 +37,7 @@ def labelled_dataset(graphs: Graph | Sequence[Graph], split: str | None = None, 
 
 
 def unlabelled_dataset(graphs: Graph | Sequence[Graph], batch_size: int = 1) -> Any:
-    """Batches of `((features [B, N, D], adjacency [B, N, N], mask [B, N]),)`. The mask is false for padding."""
+    """Batches of `((features [B, N, D], adjacency [B, N, N], mask [B, N]),)`. Padding is masked out."""
     return _dataset([(inputs,) for inputs in _inputs(list(_batches(_separate(graphs), batch_size)))])
 
 

@@ -4,10 +4,11 @@ from typing import Any
 
 import tensorflow as tf
 
-from utils.nn.base import Features, GraphLayer, checked_rate, serializable
+from utils.nn.base import GraphLayer, glorot, serializable
 from utils.ops.blocks import Block
+from utils.ops.checks import checked_rate
 from utils.ops.random import dropout
-from utils.ops.sparse import SparseMatrix
+from utils.ops.sparse import Features, SparseMatrix
 
 
 @serializable
@@ -41,8 +42,8 @@ class GCN(GraphLayer):
         super().__init__(units, activation, regularizer, preprocessed, **kwargs)
         self.use_bias, self.mean, self.in_drop = use_bias, mean, checked_rate("in_drop", in_drop)
 
-    def propagate(self, x: Features, block: Block, key: Any, edge_features: Any) -> tuple[tf.Tensor, ...]:
-        return (self.finish(self.convolve(x, block, key)),)
+    def propagate(self, x: Features, block: Block, key: Any, edge_features: Any) -> tf.Tensor:
+        return self.finish(self.convolve(x, block, key))
 
     def convolve(self, x: Features, block: Block, key: Any) -> tf.Tensor:
         """Â X W, in the cheaper order."""
@@ -64,14 +65,17 @@ class GCN(GraphLayer):
         return self.project(x, kernel[:, tf.newaxis], self.in_drop, key)[:, 0]
 
     def finish(self, x: tf.Tensor) -> tf.Tensor:
-        return self.activate(x + tf.cast(self.bias, x.dtype) if self.use_bias else x)
+        return self.activate(x + self.read(self.bias) if self.use_bias else x)
 
     def add_weights(self, width: int, edge_width: int | None) -> None:
         if edge_width:
             raise ValueError(f"{self.name} takes no edge features. Put edge weights in the adjacency.")
-        self.kernel = self.new_kernel("kernel", [width, self.units], width, self.units)
+        self.kernel = self.new_projection("kernel", width, self.units)
         if self.use_bias:
             self.bias = self.new_weight("bias", [self.units])
+
+    def new_projection(self, name: str, width: int, units: int) -> Any:
+        return self.new_weight(name, [width, units], glorot(width, units))
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {"use_bias": self.use_bias, "mean": self.mean, "in_drop": self.in_drop}

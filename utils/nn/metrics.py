@@ -1,4 +1,4 @@
-"""The original's masked losses and metrics. Each is a mean over the nodes of the mask, and 0 if it is empty.
+"""The original's masked losses and metrics. Each is taken over the nodes of the mask, and 0 if it is empty.
 
 `logits` and `labels` are [..., classes], the labels one-hot or zeros and ones; `mask` is [...].
 """
@@ -15,9 +15,8 @@ def masked_softmax_cross_entropy(logits: Any, labels: Any, mask: Any) -> tf.Tens
 
 def masked_sigmoid_cross_entropy(logits: Any, labels: Any, mask: Any) -> tf.Tensor:
     logits, labels = _floats(logits, labels)
-    return _masked_mean(
-        tf.reduce_mean(tf.nn.sigmoid_cross_entropy_with_logits(labels, logits), axis=-1), mask
-    )
+    losses = tf.nn.sigmoid_cross_entropy_with_logits(labels, logits)
+    return _masked_mean(tf.reduce_mean(losses, axis=-1), mask)
 
 
 def masked_accuracy(logits: Any, labels: Any, mask: Any) -> tf.Tensor:
@@ -36,7 +35,7 @@ def _floats(logits: Any, labels: Any) -> tuple[tf.Tensor, tf.Tensor]:
     logits = tf.convert_to_tensor(logits)
     dtype = tf.float64 if logits.dtype == tf.float64 else tf.float32
     logits, labels = tf.cast(logits, dtype), tf.cast(labels, dtype)
-    if not logits.shape[-1:].is_compatible_with(labels.shape[-1:]):
+    if not logits.shape[-2:].is_compatible_with(labels.shape[-2:]):
         raise ValueError(f"The labels have shape {labels.shape}, where one-hot {logits.shape} was expected.")
     return logits, labels
 

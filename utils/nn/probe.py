@@ -1,12 +1,11 @@
 """Logistic regression on fixed representations, many at once."""
 
-import math
 from typing import Any
 
 import keras
 import tensorflow as tf
 
-from utils.nn.base import serializable
+from utils.nn.base import glorot, serializable
 from utils.ops.sparse import SparseMatrix, matmul
 
 
@@ -22,9 +21,8 @@ class LogReg(keras.layers.Layer):
         self.nb_classes, self.copies = nb_classes, copies
 
     def build(self, input_shape: tuple[int, ...]) -> None:
-        limit = math.sqrt(6 / (input_shape[-1] + self.nb_classes))
         shape = (input_shape[-1], self.copies or 1, self.nb_classes)
-        self.kernel = self.add_weight(shape, keras.initializers.RandomUniform(-limit, limit), name="kernel")
+        self.kernel = self.add_weight(shape, glorot(input_shape[-1], self.nb_classes), name="kernel")
         self.bias = self.add_weight(shape[1:], "zeros", name="bias")
 
     def call(self, x: Any) -> tf.Tensor:

@@ -7,9 +7,9 @@ import scipy.sparse as sp
 import tensorflow as tf
 
 from utils.ops.blocks import MASKED_BELOW, DenseBlock, SparseBlock
-from utils.ops.checks import require, require_indices
+from utils.ops.checks import require_indices, require_real, require_shape
 from utils.ops.sparse import SparseMatrix
-from utils.ops.xla import length, lengths, pad_rows, padded_tensor_size
+from utils.ops.xla import length, lengths
 from utils.process import MASKED
 
 
@@ -18,12 +18,20 @@ def prepare_graph(adjacency: Any) -> SparseBlock:
 
     `adjacency` is a SciPy matrix, a `tf.SparseTensor` or an array, [N, N] or [B, N, N].
     """
+    if isinstance(adjacency, SparseBlock):
+        return adjacency
+    if not tf.executing_eagerly():
+        raise TypeError("prepare_graph needs the graph's values. Call it once, outside any tf.function.")
     adjacency = as_tensor(adjacency)
+    shape = shape_of(adjacency) if tf.is_tensor(adjacency) else type(adjacency).__name__
+    if not isinstance(shape, list) or len(shape) not in (2, 3) or shape[-2] != shape[-1]:
+        raise ValueError(f"The adjacency must be a matrix [N, N] or a batch [B, N, N], not {shape}.")
+    require_real(adjacency, "adjacency")
+    dtype = tf.float64 if adjacency.dtype == tf.float64 else tf.float32
     if not isinstance(adjacency, tf.SparseTensor):
-        adjacency = tf.sparse.from_dense(adjacency)
-    require_adjacency_of(adjacency.shape.as_list()[:-1], adjacency)
-    block = sparse_block(adjacency, tf.float64 if adjacency.dtype == tf.float64 else tf.float32)
-    return tf.nest.map_structure(tf.constant, tf.nest.map_structure(np.asarray, block).prepared())
+        adjacency = tf.sparse.from_dense(_edge_weights(tf.cast(adjacency, dtype)))
+    block = tf.nest.map_structure(np.asarray, sparse_block(adjacency, shape[:-1], dtype))
+    return tf.nest.map_structure(tf.constant, block.prepared())
 
 
 def as_tensor(value: Any) -> Any:
@@ -44,15 +52,27 @@ def shape_of(x: Any) -> list[Any]:
     return lengths(x)
 
 
-def require_adjacency_of(nodes: list[Any], adjacency: Any) -> None:
-    """`nodes` is [N] or [B, N]."""
-    expected, shape = [*nodes, *nodes[-1:]], shape_of(adjacency)
-    require(
-        len(shape) == len(expected) in (2, 3) and tf.reduce_all(tf.equal(shape, expected)),
+def for_each_graph(adjacency: Any, nodes: list[Any]) -> Any:
+    """Check an adjacency against `nodes`, [N] or [B, N]. One matrix for a whole batch is repeated."""
+    require_real(adjacency, "adjacency")
+    shape = shape_of(adjacency)
+    shared = len(nodes) == 2 and adjacency.shape[:-2].num_elements() == 1 and len(shape) in (2, 3)
+    require_shape(
+        shape,
+        [*(shape[:-2] if shared else nodes[:-1]), nodes[-1], nodes[-1]],
         "The adjacency has shape {}, where {} was expected: [nodes, nodes], or [graphs, nodes, nodes]. "
         "If Keras cut one graph into batches of rows, give it graph_dataset(graph) instead.",
-        shape,
-        expected,
+    )
+    if not shared or (len(shape) == 3 and tf.get_static_value(nodes[0]) == 1):
+        return adjacency
+    if not isinstance(adjacency, tf.SparseTensor):
+        return tf.broadcast_to(adjacency, [*nodes, nodes[-1]])
+    entries = length(adjacency.values)
+    graph, entry = tf.range(nodes[0] * entries) // entries, tf.range(nodes[0] * entries) % entries
+    pairs = tf.gather(adjacency.indices[:, -2:], entry)
+    indices = tf.concat([tf.cast(graph, tf.int64)[:, tf.newaxis], pairs], axis=1)
+    return tf.SparseTensor(
+        indices, tf.gather(adjacency.values, entry), tf.cast([*nodes, nodes[-1]], tf.int64)
     )
 
 
@@ -71,22 +91,21 @@ def flat_matrix(tensor: tf.SparseTensor, dtype: tf.DType, shape: list[Any], diag
 
 
 def sparse_block(
-    adjacency: tf.SparseTensor, dtype: tf.DType, preprocessed: bool = False, shape: list[Any] | None = None
+    adjacency: tf.SparseTensor, nodes: list[Any], dtype: tf.DType, preprocessed: bool = False
 ) -> SparseBlock:
     """The given entries in their order, then a self-loop for each node unless it is `preprocessed`."""
-    rows, columns, values, frame, _ = flat_matrix(adjacency, dtype, shape or shape_of(adjacency), True)
-    nodes = tf.range(length(frame))
-    first = first_entries(rows, columns)  # takes the weight of its repeats
-    values, present = (
-        tf.math.unsorted_segment_sum(values, first, length(rows)),
-        first == tf.range(length(rows)),
-    )
-    if not preprocessed:
-        is_loop = rows == columns
+    rows, columns, values, frame, _ = flat_matrix(adjacency, dtype, [*nodes, nodes[-1]], diagonal=True)
+    first = first_entries(rows, columns)
+    if preprocessed:
+        present = first == tf.range(length(rows))
+        values *= tf.cast(present, dtype)
+    else:
+        values = tf.math.unsorted_segment_sum(values, first, length(rows))  # repeats add up, as in SciPy
+        is_loop, each = rows == columns, tf.range(length(frame))
         loops = 1 + tf.math.unsorted_segment_sum(values * tf.cast(is_loop, dtype), rows, length(frame))
-        present = tf.concat([(values != 0) & ~is_loop, tf.ones_like(nodes, tf.bool)], 0)
+        present = tf.concat([(values != 0) & ~is_loop, tf.ones_like(each, tf.bool)], 0)
         values = tf.concat([tf.where(is_loop, tf.zeros_like(values), values), loops], 0)
-        rows, columns = tf.concat([rows, nodes], 0), tf.concat([columns, nodes], 0)
+        rows, columns = tf.concat([rows, each], 0), tf.concat([columns, each], 0)
     degrees = tf.math.unsorted_segment_sum(values, rows, length(frame))
     return SparseBlock(SparseMatrix(rows, columns, values, frame), present, degrees)
 
@@ -106,24 +125,20 @@ def first_entries(rows: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
     return tf.cond(tf.reduce_all(keys[1:] > keys[:-1]), lambda: entries, by_sorting)
 
 
-def padded_matrix(matrix: SparseMatrix, num_rows: Any, num_columns: Any) -> SparseMatrix:
-    size = padded_tensor_size(length(matrix.rows))
-    rows, columns, values = (pad_rows(part, size) for part in matrix[:3])
-    return SparseMatrix(rows, columns, values, tf.zeros([num_rows, num_columns, 0]))
-
-
-def padded_block(block: SparseBlock, size: Any) -> SparseBlock:
-    matrix = padded_matrix(block.matrix, size, size)
-    return SparseBlock(matrix, pad_rows(block.present, length(matrix.rows)), pad_rows(block.degrees, size))
-
-
-def dense_block(adjacency: tf.Tensor, dtype: tf.DType, preprocessed: bool = False) -> DenseBlock:
-    weights = bias = tf.cast(adjacency if adjacency.shape.rank == 3 else adjacency[tf.newaxis], dtype)
+def dense_block(
+    adjacency: tf.Tensor, nodes: list[Any], dtype: tf.DType, preprocessed: bool = False
+) -> DenseBlock:
+    graphs, size = [1, *nodes][-2:]
+    weights = bias = tf.reshape(tf.cast(adjacency, dtype), [graphs, size, size])
     if not preprocessed:
-        # No graph has weights this low: it is a bias matrix from adj_to_bias, whose zeros are the edges.
-        is_bias = tf.reduce_min(weights) < MASKED_BELOW
-        loops = tf.eye(length(weights, 1), dtype=dtype)
-        weights = tf.where(is_bias, tf.cast(weights > MASKED_BELOW, dtype) * (1 - loops), weights)
+        weights, loops = _edge_weights(weights), tf.eye(size, dtype=dtype)
         bias = MASKED * tf.cast((weights == 0) & (loops == 0), dtype)
         weights += loops
     return DenseBlock(weights, bias, tf.reshape(tf.reduce_sum(weights, axis=2), [-1]))
+
+
+def _edge_weights(matrix: tf.Tensor) -> tf.Tensor:
+    # No graph has weights this low: it is a bias matrix from adj_to_bias, whose zeros are the edges.
+    is_bias = tf.reduce_min(matrix) < MASKED_BELOW
+    off_diagonal = 1 - tf.eye(length(matrix, -1), dtype=matrix.dtype)
+    return tf.where(is_bias, tf.cast(matrix > MASKED_BELOW, matrix.dtype) * off_diagonal, matrix)

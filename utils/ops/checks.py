@@ -1,4 +1,4 @@
-"""Checks of values that must come before compiled code, where bad indices pass in silence."""
+"""Checks of arguments. They come before compiled code, where bad indices pass in silence."""
 
 from typing import Any
 
@@ -6,13 +6,22 @@ import tensorflow as tf
 
 
 def require(condition: Any, message: str, *values: Any) -> None:
-    """Raise a ValueError where the values are at hand, and leave an assertion in a graph where they are not."""
+    """Raise a ValueError where the values are at hand, and else leave an assertion in the graph."""
     known = tf.get_static_value(condition)
     if known is None:
         first, *rest = message.split("{}")
         tf.debugging.Assert(condition, [first, *(x for pair in zip(values, rest, strict=True) for x in pair)])
     elif not known:
-        raise ValueError(message.format(*map(tf.get_static_value, values)))
+        raise ValueError(message.format(*tf.nest.map_structure(tf.get_static_value, values)))
+
+
+def require_shape(shape: list[Any], expected: list[Any], message: str) -> None:
+    """The sizes are numbers or tensors. Those that are numbers are compared at once, even while tracing."""
+    pairs = [(a, b) for a, b in zip(shape, expected, strict=False) if a is not b]
+    known = [pair for pair in pairs if not any(map(tf.is_tensor, pair))]
+    require(len(shape) == len(expected) and all(a == b for a, b in known), message, shape, expected)
+    if len(known) < len(pairs):
+        require(tf.reduce_all(tf.equal(shape, expected)), message, shape, expected)
 
 
 def require_indices(indices: tf.Tensor, size: Any, what: str) -> None:
@@ -20,3 +29,20 @@ def require_indices(indices: tf.Tensor, size: Any, what: str) -> None:
     size = tf.cast(size, tf.int64)
     message = what + " must be from 0 to {}, but they run from {} to {}."
     require((lowest >= 0) & (highest < size), message, size - 1, lowest, highest)
+
+
+def require_real(tensor: Any, name: str) -> None:
+    if not (tensor.dtype.is_floating or tensor.dtype.is_integer or tensor.dtype.is_bool):
+        raise TypeError(f"The {name} must hold real numbers, not {tensor.dtype.name}.")
+
+
+def checked_size(name: str, value: Any) -> int:
+    if not hasattr(value, "__index__") or value < 1:
+        raise ValueError(f"{name} must be a whole number, 1 or more, not {value!r}.")
+    return int(value)
+
+
+def checked_rate(name: str, value: float) -> float:
+    if not 0 <= value < 1:
+        raise ValueError(f"{name} is a probability, from 0 to below 1, not {value!r}.")
+    return float(value)

@@ -1,7 +1,7 @@
 """Sparse times dense, from gathers and sums that XLA fuses. Nothing of size entries x width is stored."""
 
 import itertools
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -56,6 +56,9 @@ class SparseMatrix(NamedTuple):
         return tf.scatter_nd(indices, self.values, [self.num_rows, self.num_columns])
 
 
+Features: TypeAlias = tf.Tensor | SparseMatrix
+
+
 def matmul(matrix: SparseMatrix, weights: tf.Tensor, dense: tf.Tensor) -> tf.Tensor:
     """For each head, `matrix` with the values `weights` [E, H or 1], times `dense` [S, H, F]: [R, H, F]."""
 
@@ -104,7 +107,7 @@ def _product(matrix: SparseMatrix, weights: tf.Tensor, dense: tf.Tensor) -> tf.T
 
 
 def _dots(left: tf.Tensor, rows: tf.Tensor, right: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
-    """`left[rows] . right[columns]` over the last axis, written out in vector-wide slices so that it fuses."""
+    """`left[rows] . right[columns]` over the last axis, written out in vector-wide slices to fuse."""
     _, heads, width = right.shape
     if width <= LANES and heads > 1:  # narrow heads fill a vector side by side
         sides = [tf.unstack(stored(tf.transpose(side, [0, 2, 1])), axis=1) for side in (left, right)]
@@ -153,8 +156,8 @@ def _cut(entries: np.ndarray, rows: np.ndarray, columns: np.ndarray, num_rows: i
     further_slot = (split + (further.cumsum() - further) * further_width - first_width).repeat(counts)
     slots = np.full(split + len(further_rows) * further_width, len(rows) - 1, np.int32)
     slots[rank + np.where(rank < first_width, first_slot, further_slot)] = by_row.data
-    tables = slots[:split].reshape(-1, first_width), slots[split:].reshape(-1, further_width)
-    return Layout(*(Chunks(table, columns[table]) for table in tables), further_rows)
+    head, tail = slots[:split].reshape(-1, first_width), slots[split:].reshape(-1, further_width)
+    return Layout(Chunks(head, columns[head]), Chunks(tail, columns[tail]), further_rows)
 
 
 def _further_chunks(counts: np.ndarray, first_width: int, further_width: int) -> np.ndarray:
@@ -166,8 +169,7 @@ def _cheapest_widths(counts: np.ndarray) -> tuple[int, int]:
 
     def cost(widths: tuple[int, int]) -> int:
         further = rows @ _further_chunks(sizes, *widths)
-        return (
-            (len(counts) + SLOT_COST) * widths[0] + (further + SLOT_COST) * widths[1] + further * SCATTER_COST
-        )
+        slots = (len(counts) + SLOT_COST) * widths[0] + (further + SLOT_COST) * widths[1]
+        return slots + further * SCATTER_COST
 
-    return min(itertools.product(CHUNK_WIDTHS, repeat=2), key=cost)
+    return min(itertools.product(CHUNK_WIDTHS, CHUNK_WIDTHS), key=cost)

@@ -33,7 +33,7 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def stored(tensor: tf.Tensor) -> tf.Tensor:
-    """Have XLA compute `tensor` once. It would fuse the formula into a gather, and repeat it for every read."""
+    """Have XLA compute `tensor` once. It would fuse the formula into a gather, and repeat it each read."""
     # TensorFlow has no public barrier, but a scatter of two rows or more never fuses. This one adds nothing.
     size, *row = lengths(tensor)
     count = min(2, size) if isinstance(size, int) else tf.minimum(2, size)
