@@ -13,7 +13,6 @@ from utils.ops.blocks import Block, SparseBlock
 from utils.ops.checks import checked_rate, checked_size
 from utils.ops.random import dropout
 from utils.ops.sparse import Features
-from utils.ops.xla import compiled
 
 LEAKY_SLOPE = 0.2
 
@@ -68,7 +67,7 @@ class GraphAttention(GraphLayer):
         super().__init__(units, activation, regularizer, preprocessed, **kwargs)
         self.heads, self.concat, self.residual, self.v2 = checked_size("heads", heads), concat, residual, v2
         self.in_drop, self.coef_drop = checked_rate("in_drop", in_drop), checked_rate("coef_drop", coef_drop)
-        self._compiled_attend = compiled(self.attend)
+        self._compiled_attend = self.program(self.attend)
 
     def attend(self, x: Features, block: Block, key: Any, edge_features: Any) -> tuple[tf.Tensor, tf.Tensor]:
         z = self.project(x, self.kernel, self.in_drop, key)  # [S, H, F]

@@ -8,9 +8,9 @@ import tensorflow as tf
 
 from utils.ops.checks import require_indices
 from utils.ops.sparse import gather
-from utils.ops.xla import compiled, length, stored
+from utils.ops.xla import differentiable, length, stored
 
-SegmentFunction = Callable[[tf.Tensor, tf.Tensor, Any], tf.Tensor]
+SegmentFunction = Callable[..., tf.Tensor]  # of values, ids and the number of segments
 
 WORTH_COMPILING = 1 << 20  # elements
 
@@ -40,22 +40,29 @@ def recenter(values: Any, segment_ids: Any, num_segments: Any = None, by: str = 
     return _over_segments(_minus_mean if by == "mean" else _minus_max, values, segment_ids, num_segments)
 
 
-def softmax(values: tf.Tensor, ids: tf.Tensor, count: Any) -> tf.Tensor:
+def softmax(values: tf.Tensor, ids: tf.Tensor, count: Any, compile_parts: bool = False) -> tf.Tensor:
     """`segment_softmax` without checks or conversions."""
+    parts = _softmax_values, _softmax_gradient
+    forward, backward = map(_compiled, parts) if compile_parts else parts
 
     @tf.custom_gradient
     def normalize(values: tf.Tensor) -> Any:
-        # XLA vectorises exp only over a flat array that is apart from the gather.
-        exps = tf.reshape(tf.exp(stored(tf.reshape(_minus_max(values, ids, count), [-1]))), tf.shape(values))
-        result = exps * tf.gather(1 / _totals(exps, ids, count), ids)
-
-        def gradient(upstream: tf.Tensor) -> tf.Tensor:
-            weighted = result * upstream
-            return weighted - result * tf.gather(tf.math.unsorted_segment_sum(weighted, ids, count), ids)
-
-        return result, gradient
+        result = forward(values, ids, count)
+        return result, lambda upstream: backward((result, tf.convert_to_tensor(upstream)), ids, count)
 
     return normalize(values)
+
+
+def _softmax_values(values: tf.Tensor, ids: tf.Tensor, count: Any) -> tf.Tensor:
+    # XLA vectorises exp only over a flat array that is apart from the gather.
+    exps = tf.reshape(tf.exp(stored(tf.reshape(_minus_max(values, ids, count), [-1]))), tf.shape(values))
+    return exps * tf.gather(1 / _totals(exps, ids, count), ids)
+
+
+def _softmax_gradient(known: tuple[tf.Tensor, tf.Tensor], ids: tf.Tensor, count: Any) -> tf.Tensor:
+    result, upstream = known
+    weighted = result * upstream
+    return weighted - result * tf.gather(tf.math.unsorted_segment_sum(weighted, ids, count), ids)
 
 
 def _log_softmax(values: tf.Tensor, ids: tf.Tensor, count: Any) -> tf.Tensor:
@@ -88,13 +95,17 @@ def _over_segments(function: SegmentFunction, values: Any, ids: Any, count: Any)
     # Sums in half precision stall after a few hundred terms.
     wide = tf.cast(values, tf.float64 if values.dtype == tf.float64 else tf.float32)
     if (values.shape.num_elements() or 0) >= WORTH_COMPILING and ids.shape[0]:
-        return tf.cast(_compiled(function)(wide, ids, tf.zeros([count, 0])), values.dtype)
+        # The softmax's gradient needs only its result, so it does not repeat the forward pass.
+        function = (
+            functools.partial(softmax, compile_parts=True) if function is softmax else _compiled(function)
+        )
     return tf.cast(function(wide, ids, count), values.dtype)
 
 
 @functools.cache
 def _compiled(function: SegmentFunction) -> SegmentFunction:
-    return compiled(lambda values, ids, frame: function(values, ids, length(frame)))
+    program = differentiable(lambda values, ids, frame: function(values, ids, length(frame)))
+    return lambda values, ids, count: program(values, ids, tf.zeros([count, 0]))
 
 
 def _along_axis(function: SegmentFunction, src: Any, index: Any, dim: int, count: Any) -> tf.Tensor:

@@ -29,11 +29,12 @@ def labelled_dataset(graphs: Graph | Sequence[Graph], split: str | None = None, 
         raise InputError(f"No graph has labelled nodes in the split {split!r}.")
     batches = list(_batches(members, batch_size))
     masks = [_stack([getattr(graph, f"{split}_mask") for graph in batch]) for batch in batches]
-    # Keras divides a loss by the number of all nodes, where the papers take the mean over the split.
-    weight = np.float32(sum(mask.size for mask in masks) / sum(mask.sum() for mask in masks))
+    # Keras averages over all of a graph's nodes, then over graphs. This gives the mean over the split.
+    share = len(members) / sum(mask.sum() for mask in masks)
+    weights = [mask * np.float32(share * mask.shape[1]) for mask in masks]
     labels = [_stack([np.maximum(np.asarray(graph.labels), 0) for graph in batch]) for batch in batches]
     inputs = _inputs(batches)
-    return _dataset([(x[:2], y, mask * weight) for x, y, mask in zip(inputs, labels, masks, strict=True)])
+    return _dataset([(x[:2], y, w) for x, y, w in zip(inputs, labels, weights, strict=True)])
 
 
 def unlabelled_dataset(graphs: Graph | Sequence[Graph], batch_size: int = 1) -> Any:

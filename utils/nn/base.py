@@ -1,7 +1,7 @@
 """What graph layers share besides their formulas, and a stack of such layers."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
@@ -14,7 +14,10 @@ from utils.ops.checks import checked_size, require_shape
 from utils.ops.projection import project
 from utils.ops.random import next_key
 from utils.ops.sparse import Features, SparseMatrix
-from utils.ops.xla import compiled, first_rows
+from utils.ops.xla import differentiable, first_rows
+
+# Keras cannot reload `tf.nn.elu`, which the originals pass, so its own equal is taken.
+TF_ACTIVATIONS = ("elu", "relu", "selu", "leaky_relu", "sigmoid", "softplus", "tanh")
 
 # The package name is fixed, so that a model saved from a clone loads in an install.
 serializable = keras.saving.register_keras_serializable(package="gat_dgi")
@@ -34,21 +37,18 @@ class GraphLayer(TakesGraphs):
     ) -> None:
         super().__init__(autocast=False, **kwargs)
         self.units = checked_size("units", units)
+        activation = next((name for name in TF_ACTIVATIONS if activation is getattr(tf.nn, name)), activation)
         self.activation = activation if activation == "prelu" else keras.activations.get(activation)
         self.regularizer = keras.regularizers.get(regularizer)
         self.preprocessed = preprocessed
         self.seed_generator = keras.random.SeedGenerator()
         # Sums over neighbours need more than half precision, so only the projections use that.
         self.sum_dtype = tf.float64 if self.compute_dtype == "float64" else tf.float32
-        self._compiled_propagate = compiled(self.propagate)
+        self._compiled_propagate = self.program(self.propagate)
 
     @property
     def output_width(self) -> int:
         return self.units
-
-    @property
-    def hops(self) -> list["GraphLayer"]:
-        return [self]
 
     def add_weights(self, width: int, edge_width: int | None) -> None:
         raise NotImplementedError
@@ -62,6 +62,16 @@ class GraphLayer(TakesGraphs):
         # Dense matrices are too large to pad, and compiling for each of their sizes would not pay.
         propagate = self.propagate if isinstance(hop.block, DenseBlock) else self._compiled_propagate
         return self.shaped(propagate(hop.x, hop.block, self.key(training), hop.edge_features), hop)
+
+    def program(self, method: Callable[..., Any]) -> Callable[..., Any]:
+        """A method compiled by XLA, with the weights among its arguments."""
+
+        @differentiable
+        def run(values: list[tf.Tensor], *args: Any) -> Any:
+            with keras.StatelessScope(zip(self.weights, values, strict=True), initialize_variables=False):
+                return method(*args)
+
+        return lambda *args: run([tf.convert_to_tensor(weight) for weight in self.weights], *args)
 
     def hop(self, features: Any, adjacency: Any, edge_features: Any = None) -> Hop:
         shape = shape_of(features)

@@ -17,19 +17,58 @@ _tracing: ContextVar[bool] = ContextVar("tracing", default=False)
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """`function` as one XLA program. Inside another such program it is inlined, which traces faster."""
 
-    @tf.function(jit_compile=True, autograph=False, reduce_retracing=True)
-    def program(*args: Any) -> Any:
-        token = _tracing.set(True)
-        try:
-            return function(*args)
-        finally:
-            _tracing.reset(token)
+    # TensorFlow warns of retracing by code object. A partial has none, so each program is counted alone.
+    traced = functools.partial(_trace, function)
+    program = tf.function(traced, jit_compile=True, autograph=False, reduce_retracing=True)
 
     @functools.wraps(program)
     def call(*args: Any) -> Any:
         return function(*args) if _tracing.get() else program(*args)
 
     return call
+
+
+def differentiable(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`compiled`, for a function that reads no variables and may be differentiated in a user's `tf.function`.
+
+    TensorFlow's own gradient of a nested call takes axes and sizes from the forward call's outputs. An outer
+    XLA program then treats all inputs of that call as constants, and compiles again for each new value. So
+    here the gradient is a program of its own that repeats the forward pass, which an outer one merges.
+    """
+    forward = compiled(function)
+
+    @compiled
+    def backward(args: Any, upstream: list[tf.Tensor]) -> list[tf.Tensor]:
+        with tf.GradientTape() as tape:
+            tape.watch(_floats(args))
+            outputs = tf.nest.flatten(function(*args))
+        gradients = tape.gradient(outputs, _floats(args), upstream, unconnected_gradients="zero")
+        return list(map(tf.convert_to_tensor, gradients))
+
+    def call(*args: Any) -> Any:
+        if tf.executing_eagerly() or _tracing.get():
+            return forward(*args)
+
+        @tf.custom_gradient
+        def opaque(*_: tf.Tensor) -> Any:
+            unwatched = tf.nest.map_structure(lambda x: x if x is None else tf.stop_gradient(x), args)
+            return forward(*unwatched), lambda *up: backward(args, list(map(tf.convert_to_tensor, up)))
+
+        return opaque(*_floats(args))
+
+    return call
+
+
+def _trace(function: Callable[..., Any], *args: Any) -> Any:
+    token = _tracing.set(True)
+    try:
+        return function(*args)
+    finally:
+        _tracing.reset(token)
+
+
+def _floats(nest: Any) -> list[tf.Tensor]:
+    return [x for x in tf.nest.flatten(nest) if x is not None and x.dtype.is_floating]
 
 
 def stored(tensor: tf.Tensor) -> tf.Tensor:

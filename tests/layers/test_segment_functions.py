@@ -1,0 +1,140 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+from plain_formulas import assert_close
+from scipy import special
+
+import gat
+from utils.segment import WORTH_COMPILING
+
+INF = np.inf
+FUNCTIONS = {
+    "softmax": (gat.segment_softmax, lambda x: tf.nn.softmax(x, axis=0)),
+    "log": (lambda x, ids: gat.scatter_log_softmax(x, ids, dim=0), lambda x: tf.nn.log_softmax(x, axis=0)),
+    "mean": (gat.recenter, lambda x: x - tf.reduce_mean(x, axis=0)),
+    "max": (lambda x, ids: gat.recenter(x, ids, by="max"), lambda x: x - tf.reduce_max(x, axis=0)),
+}
+
+
+def with_gradient(function, values, upstream):
+    values = tf.convert_to_tensor(values)
+    with tf.GradientTape() as tape:
+        tape.watch(values)
+        result = function(values)
+    return result, tf.convert_to_tensor(tape.gradient(result, values, tf.cast(upstream, result.dtype)))
+
+
+def by_loop(function, ids):
+    groups = [np.flatnonzero(ids == each).astype(np.int32) for each in np.unique(ids)]
+    return lambda x: tf.dynamic_stitch(groups, [function(tf.gather(x, group)) for group in groups])
+
+
+@pytest.mark.parametrize(
+    ("values", "ids", "expected"),
+    [
+        ([1000.0, 1001.0], [0, 0], [0.2689, 0.7311]),
+        ([1.0, -1.0, -INF, 50.0], [1, 1, 2, 2], [0.8808, 0.1192, 0, 1]),
+        ([-INF, 3.0, -INF, 3.0], [0, 1, 0, 1], [0, 0.5, 0, 0.5]),
+    ],
+)
+def test_extreme_values(values, ids, expected, rng):
+    upstream = rng.normal(size=len(ids))
+    for function in (gat.segment_softmax, lambda *args: tf.exp(gat.scatter_log_softmax(*args))):
+        result, gradient = with_gradient(lambda x, f=function: f(x, ids), values, upstream)
+        assert_close(result, np.array(expected), 1e-4)
+        assert np.isfinite(gradient).all()
+
+
+def test_log_softmax_is_exact_where_softmax_underflows():
+    assert_close(gat.scatter_log_softmax([0.0, -500.0], [0, 0]), np.array([0, -500]))
+
+
+def test_recenter():
+    values, ids = [596.843, 634.6791, 642.4894, 680.3254, 677.8878], [0, 0, 1, 1, 1]
+    assert_close(gat.recenter(values, ids, by="max"), np.array([-37.8361, 0, -37.836, 0, -2.4376]), 1e-4)
+    assert_close(gat.recenter(values, ids), np.array([-18.918, 18.918, -24.4115, 13.4245, 10.9869]), 1e-4)
+
+
+@pytest.mark.parametrize("dtype", [tf.float16, tf.bfloat16])
+def test_half_precision_sums_do_not_stall(dtype):
+    values, ids = tf.ones(5000, dtype), np.zeros(5000, int)
+    result = gat.segment_softmax(values, ids)
+    assert result.dtype == dtype
+    assert tf.reduce_sum(tf.cast(result, tf.float64)).numpy() == pytest.approx(1, abs=4e-3)
+    assert not tf.cast(gat.recenter(values, ids), tf.float32).numpy().any()
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_unsorted_ids_equal_a_loop_over_segments(name, rng):
+    ours, plain = FUNCTIONS[name]
+    values, upstream, ids = *rng.normal(size=(2, 12, 2, 3)), rng.choice([0, 2, 5], 12)
+    expected = with_gradient(by_loop(plain, ids), values, upstream)
+
+    def run(values, ids):
+        return with_gradient(lambda x: ours(x, ids), values, upstream)
+
+    specs = [tf.TensorSpec([None, 2, 3], tf.float64), tf.TensorSpec([None], tf.int64)]
+    for mode in (run, tf.function(run, input_signature=specs), tf.function(run, jit_compile=True)):
+        assert_close(mode(values, ids), expected, 1e-12)
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_no_elements(name):
+    assert FUNCTIONS[name][0](tf.zeros([0, 3]), []).shape == (0, 3)
+
+
+@pytest.mark.parametrize("name", ["softmax", "log"])
+def test_inputs_large_enough_to_be_compiled(name, rng):
+    ours, plain = FUNCTIONS[name]
+    values, upstream = map(tf.constant, rng.normal(size=(2, WORTH_COMPILING // 8, 8)))
+    ids = rng.integers(3, size=len(values))
+
+    def run(values, upstream):
+        return with_gradient(lambda x: ours(x, ids), values, upstream)
+
+    expected = with_gradient(by_loop(plain, ids), values, upstream)
+    for mode in (run, tf.function(run, autograph=False)):
+        assert_close(mode(values, upstream), expected, 1e-9)
+    outer = tf.function(run, jit_compile=True, autograph=False)
+    # Values that XLA took for constants would be missing from the parameters, and compiled in at every call.
+    signature = outer.experimental_get_compiler_ir(values, upstream)(stage="hlo").splitlines()[0]
+    assert signature.split("->")[0].count(f"f64[{len(values)},8]") == 2
+
+
+@pytest.mark.parametrize(
+    ("dim", "shape"),
+    [(0, (4,)), (1, (5,)), (-1, (3,)), (1, (4, 5)), (1, (1, 5, 3)), (0, (4, 5, 3)), (2, (4, 1, 3))],
+)
+def test_scatter_softmax_broadcasts_its_index(dim, shape, rng):
+    src, index = rng.normal(size=(4, 5, 3)), rng.integers(2, size=shape)
+    leading = (1,) * (dim % 3 if index.ndim == 1 else 0) + shape
+    full = np.broadcast_to(index.reshape(leading + (1,) * (3 - len(leading))), src.shape)
+    totals = [special.logsumexp(src, axis=dim, b=full == each, keepdims=True) for each in (0, 1)]
+    expected = src - np.where(full == 0, *totals)
+    assert_close(gat.scatter_log_softmax(src, index, dim), expected, 1e-12)
+    assert_close(gat.scatter_softmax(src, index, dim, dim_size=4), np.exp(expected), 1e-12)
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda: gat.segment_softmax([1, 2], [0, 0]), TypeError, "floating point, not int32"),
+        (lambda: gat.segment_softmax([1.0], [0.5]), TypeError, "integers, not float32"),
+        (lambda: gat.segment_softmax([1.0, 2.0], [-1, 3]), ValueError, "from 0 to 3, .* from -1 to 3"),
+        (lambda: gat.segment_softmax([1.0, 2.0], [0, 2], 2), ValueError, "from 0 to 1, .* from 0 to 2"),
+        (lambda: gat.segment_softmax([1.0, 2.0], [0]), ValueError, r"shape \(2,\) .* not shape \(1,\)"),
+        (lambda: gat.segment_softmax(1.0, [0]), ValueError, "single number"),
+        (lambda: gat.scatter_softmax([[1.0, 2.0]], [[0, 2]], dim_size=2), ValueError, "from 0 to 1, "),
+        (lambda: gat.scatter_softmax([[1.0, 2.0]], [0, 0], dim=2), ValueError, "from -2 to 1 .* not 2"),
+        (lambda: gat.scatter_softmax([[1.0, 2.0]], [[0, 0, 0]]), ValueError, r"\(1, 3\) does not broadcast"),
+        (lambda: gat.recenter([1.0], [0], by="min"), ValueError, "'mean' or 'max', not 'min'"),
+    ],
+)
+def test_errors(call, error, message):
+    with pytest.raises(error, match=message):
+        call()
+
+
+def test_bad_ids_are_caught_in_a_traced_function():
+    with pytest.raises(tf.errors.InvalidArgumentError):
+        tf.function(gat.segment_softmax)(tf.ones(2), tf.constant([0, -1]), 2)
