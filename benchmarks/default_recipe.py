@@ -18,7 +18,7 @@ CANDIDATES = {
     "Skips, dropout 0.6, L2 5e-4": SKIPS,
     "Skips, dropout 0.6, L2 5e-3": SKIPS.changed(l2_coef=5e-3),
     "Skips, dropout 0.3, L2 5e-3": SKIPS.changed(l2_coef=5e-3, ffd_drop=0.3, attn_drop=0.3),
-    "Skips, dropout 0.3 and 0.6 on attention, L2 2e-2": SKIPS.changed(l2_coef=2e-2, ffd_drop=0.3),
+    "Skips, dropout 0.3, none on attention, L2 1e-2": SKIPS.changed(l2_coef=1e-2, ffd_drop=0.3, attn_drop=0),
 }
 
 

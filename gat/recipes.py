@@ -47,7 +47,9 @@ class Recipe(BaseRecipe):
 CORA = Recipe(scaling="rows", epochs=100_000)
 
 RECIPES = {
-    "default": Recipe(skip_everywhere=True, keeps_on=("loss",)),
+    "default": Recipe(
+        skip_everywhere=True, ffd_drop=0.3, attn_drop=0.3, l2_coef=5e-3, lr=0.01, keeps_on=("loss",)
+    ),
     "cora": CORA,
     "citeseer": CORA.changed(resets_on=("score",), keeps_on=("score",)),
     "pubmed": CORA.changed(n_heads=(8, 8), l2_coef=1e-3, lr=0.01, keeps_on=("loss",)),
@@ -60,7 +62,7 @@ RECIPES = {
         attn_drop=0.0,
         l2_coef=0.0,
         graphs_per_batch=2,
-        keeps_on=("loss",),
+        keeps_on=("score",),
     ),
     "gcn-64": CORA.changed(
         model="gcn",

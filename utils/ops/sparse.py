@@ -157,6 +157,9 @@ def _cut(entries: np.ndarray, rows: np.ndarray, columns: np.ndarray, num_rows: i
     slots = np.full(split + len(further_rows) * further_width, len(rows) - 1, np.int32)
     slots[rank + np.where(rank < first_width, first_slot, further_slot)] = by_row.data
     head, tail = slots[:split].reshape(-1, first_width), slots[split:].reshape(-1, further_width)
+    if len(tail) > 4 * num_rows:  # long rows: chunks that read nearby columns run together, from the cache
+        order = columns[tail[:, 0]].argsort(kind="stable")
+        tail, further_rows = tail[order], further_rows[order]
     return Layout(Chunks(head, columns[head]), Chunks(tail, columns[tail]), further_rows)
 
 

@@ -29,7 +29,7 @@ def placed(device: str | None) -> Iterator[tf.distribute.Strategy]:
                 "Another worker stopped or cannot be reached. Start all workers again with --resume."
             ) from error
     elif len(names := _names(device)) > 1:
-        yield tf.distribute.MirroredStrategy(names)
+        yield _mirrors(tuple(names))
     else:
         with tf.device(names[0] if names else None):
             yield tf.distribute.get_strategy()
@@ -45,6 +45,12 @@ def agreed(strategy: tf.distribute.Strategy, values: list[float]) -> list[float]
         return values
     own = strategy.experimental_distribute_values_from_function(lambda _: tf.constant(values, tf.float64))
     return strategy.reduce("MEAN", own, axis=None).numpy().tolist()
+
+
+@functools.cache
+def _mirrors(names: tuple[str, ...]) -> tf.distribute.Strategy:
+    # A second strategy in one process would number its exchanges as the first did, and they would clash.
+    return tf.distribute.MirroredStrategy(names)
 
 
 @functools.cache

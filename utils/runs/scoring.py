@@ -15,7 +15,6 @@ from utils.data.scaling import Scaling
 from utils.nn import metrics
 from utils.nn.probe import LogReg
 from utils.ops.sparse import from_scipy, with_layouts
-from utils.ops.xla import compiled
 from utils.runs.learner import Learner, TorchAdam
 
 PROBE_LR = 0.01
@@ -58,25 +57,23 @@ class Probes:
             return total
 
         self.learner = Learner(build, functools.partial(TorchAdam, PROBE_LR), loss, ())
-        self._scores = compiled(self._score_each)
 
     def scores(self, rows: Callable[[np.ndarray], Matrix], seed: int) -> dict[str, np.ndarray]:
         """Each probe's score on "val" and "test", where `rows(nodes)` is the representation."""
         self.learner.reset(seed)
-        batch = self._batch(rows, "train")
+        x, labels = rows(self.nodes["train"]), self.labels[self.nodes["train"]]
+        batch = tensors((with_layouts(from_scipy(x)) if sp.issparse(x) else x, labels))
         for _ in range(self.steps):
             self.learner.compiled_update(batch)
         return {
-            split: self._scores(*self._batch(rows, split)).numpy() for split in self.nodes if split != "train"
+            split: self._score(rows(nodes), nodes) for split, nodes in self.nodes.items() if split != "train"
         }
 
-    def _batch(self, rows: Callable[[np.ndarray], Matrix], split: str) -> Any:
-        x = rows(self.nodes[split])
-        return tensors((with_layouts(from_scipy(x)) if sp.issparse(x) else x, self.labels[self.nodes[split]]))
-
-    def _score_each(self, x: Any, labels: tf.Tensor) -> tf.Tensor:
-        logits = self.learner.model(x)
-        return tf.map_fn(lambda one: loss_and_score(one, labels)[1], logits)
+    def _score(self, x: Matrix, nodes: np.ndarray) -> np.ndarray:
+        kernel, bias = self.learner.model.get_weights()  # one product is not worth compiling
+        logits = (x @ kernel.reshape(len(kernel), -1)).reshape(-1, *bias.shape) + bias
+        labels = tf.constant(self.labels[nodes])
+        return np.array([loss_and_score(tf.constant(each), labels)[1] for each in logits.swapaxes(0, 1)])
 
 
 def can_probe(graph: Graph) -> bool:
