@@ -87,9 +87,8 @@ class DGI(TakesGraphs, keras.Model):
             return False
         if len(static_shape(features)) != 2 or gcn.compute_dtype != "float32" or gcn.in_drop:
             return False
-        return isinstance(features, SparseMatrix) or (
-            isinstance(features, tf.Tensor) and gcn.width > gcn.units
-        )
+        narrows = isinstance(features, tf.Tensor) and gcn.width > gcn.units
+        return narrows or isinstance(features, SparseMatrix)
 
     def build(self, input_shape: Sequence[Shape]) -> None:
         shapes = list(input_shape[:2])

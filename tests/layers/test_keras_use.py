@@ -9,7 +9,15 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 import tensorflow as tf
-from plain_formulas import FORMS, assert_close, attention_output, random_graph, randomized, sparse
+from plain_formulas import (
+    FORMS,
+    assert_close,
+    attention_output,
+    random_graph,
+    randomized,
+    sparse,
+    xla_parameters,
+)
 from scipy.special import log_softmax
 
 import dgi
@@ -79,9 +87,7 @@ def test_a_subclassed_model_under_xla_equals_plain_execution(form, rng, uncompil
     step = tf.function(step, jit_compile=True, autograph=False)
     assert_close(step(inputs), expected)
     assert not np.isclose(step(inputs)[0], expected[0])
-    # A weight that XLA takes for a constant would make it compile again after every update.
-    model.attention.bias.assign(np.full((2, 3), 0.8125))
-    assert "0.8125" not in step.experimental_get_compiler_ir(inputs)(stage="hlo")
+    assert (6, 5) in xla_parameters(step, inputs)
 
 
 @pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)

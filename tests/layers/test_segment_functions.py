@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from plain_formulas import assert_close
+from plain_formulas import assert_close, xla_parameters
 from scipy import special
 
 import gat
@@ -96,9 +96,7 @@ def test_inputs_large_enough_to_be_compiled(name, rng):
     for mode in (run, tf.function(run, autograph=False)):
         assert_close(mode(values, upstream), expected, 1e-9)
     outer = tf.function(run, jit_compile=True, autograph=False)
-    # Values that XLA took for constants would be missing from the parameters, and compiled in at every call.
-    signature = outer.experimental_get_compiler_ir(values, upstream)(stage="hlo").splitlines()[0]
-    assert signature.split("->")[0].count(f"f64[{len(values)},8]") == 2
+    assert xla_parameters(outer, values, upstream).count(tuple(values.shape)) == 2
 
 
 @pytest.mark.parametrize(
