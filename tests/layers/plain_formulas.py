@@ -1,7 +1,5 @@
 """The papers' equations on dense float64 matrices, and small inputs for them."""
 
-import re
-
 import numpy as np
 import scipy.sparse as sp
 import tensorflow as tf
@@ -39,12 +37,6 @@ def assert_close(actual, expected, tolerance=1e-5):
     for ours, theirs in zip(tf.nest.flatten(actual), tf.nest.flatten(expected), strict=True):
         ours, theirs = (np.asarray(tf.convert_to_tensor(part), float) for part in (ours, theirs))
         assert_allclose(ours, theirs, atol=tolerance, rtol=tolerance, equal_nan=False, strict=True)
-
-
-def xla_parameters(function, *args):
-    """Their shapes. An input that is missing was taken for a constant, so each new value compiles anew."""
-    signature = function.experimental_get_compiler_ir(*args)(stage="hlo").split("->")[0]
-    return [tuple(map(int, sizes.split(","))) for sizes in re.findall(r"\[([\d,]+)]", signature)]
 
 
 def attention(w, x, adjacency, edge_features=None):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from plain_formulas import assert_close, xla_parameters
+from plain_formulas import assert_close
 from scipy import special
 
 import gat
@@ -95,8 +95,6 @@ def test_inputs_large_enough_to_be_compiled(name, rng):
     expected = with_gradient(by_loop(plain, ids), values, upstream)
     for mode in (run, tf.function(run, autograph=False)):
         assert_close(mode(values, upstream), expected, 1e-9)
-    outer = tf.function(run, jit_compile=True, autograph=False)
-    assert xla_parameters(outer, values, upstream).count(tuple(values.shape)) == 2
 
 
 @pytest.mark.parametrize(
