@@ -78,12 +78,30 @@ def test_a_subclassed_model_under_xla_equals_plain_execution(form, rng, uncompil
     state.assign(start)
     tf.config.run_functions_eagerly(False)
     step = tf.function(step, jit_compile=True, autograph=False)
-    started = time.process_time()
     assert_close(step(inputs), expected)
-    first_done = time.process_time()
     assert not np.isclose(step(inputs)[0], expected[0])
-    # Only its cost shows that XLA compiled again: about that of the first call, against a thousandth.
-    assert time.process_time() - first_done < (first_done - started) / 10
+
+
+def test_a_users_compiled_step_is_not_compiled_again_for_new_weights(rng):
+    x, adjacency = random_graph(rng, 9)
+    layer, prepared = gat.GraphAttention(2, in_drop=0.1), gat.prepare_graph(adjacency)
+    layer.build([x.shape, adjacency.shape])
+
+    @tf.function(jit_compile=True, autograph=False)
+    def step(x, adjacency):
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_sum(layer([x, adjacency], training=True) ** 2)
+        for weight, gradient in zip(layer.weights, tape.gradient(loss, layer.weights), strict=True):
+            weight.assign_sub(0.01 * gradient)
+        return loss
+
+    clock = [time.process_time()]
+    for _ in range(2):
+        step(x, prepared)
+        clock.append(time.process_time())
+    # Only its cost shows a compilation: most of that of the first step, against a thousandth without one.
+    first, second = np.diff(clock)
+    assert second < first / 10
 
 
 @pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)

@@ -31,9 +31,9 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
 def differentiable(function: Callable[..., Any]) -> Callable[..., Any]:
     """`compiled`, for a function that reads no variables and may be differentiated in a user's `tf.function`.
 
-    TensorFlow's own gradient of a nested call takes axes and sizes from the forward call's outputs. An outer
-    XLA program then treats all inputs of that call as constants, and compiles again for each new value. So
-    here the gradient is a program of its own that repeats the forward pass, which an outer one merges.
+    With TensorFlow's own gradient of a nested program, an outer XLA program compiles again whenever the
+    weights change. So here the gradient is a program of its own. It repeats the forward pass, which an outer
+    XLA program merges with the first.
     """
     forward = compiled(function)
 
