@@ -1,12 +1,11 @@
 """Graph Attention Networks (Veličković et al. 2018) and segment softmax. The public names are in `api.py`."""
 
-import sys
 from typing import TYPE_CHECKING
 
-from utils.lazy import public_names
+from utils.lazy import public_names, started_as_command
 
 # Keras can load a saved model only once its classes are imported.
-if TYPE_CHECKING or "keras" in sys.modules:
+if TYPE_CHECKING or not started_as_command():
     from gat.api import *  # noqa: F403
 
 __getattr__, __dir__ = public_names(__name__)

@@ -136,3 +136,15 @@ def test_memory_mapped_features_are_scaled_batch_by_batch(tmp_path, monkeypatch)
     expected = Loader(graph, scaling, 1).rows(nodes)
     monkeypatch.setattr(Loader, "_scaled", None)
     assert_array_equal(Loader(mapped, scaling, 1).rows(nodes), expected)
+
+
+def test_one_layer_takes_graphs_whose_chunks_differ_in_width():
+    tf.config.run_functions_eagerly(False)
+    layer, features = gat.GCN(2), np.random.default_rng(0).normal(size=(3000, 2))
+    graphs = [
+        sp.diags_array([1.0] * count, offsets=range(1, count + 1), shape=(3000, 3000)) for count in (1, 2)
+    ]
+    prepared = list(map(gat.prepare_graph, graphs))
+    assert len({graph.matrix.layouts[0].first.entries.shape[1] for graph in prepared}) == 2
+    for graph, plain in zip(prepared, graphs, strict=True):
+        assert_allclose(layer([features, graph]), layer([features, plain]), atol=1e-5)

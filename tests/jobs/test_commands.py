@@ -1,6 +1,8 @@
 import json
 import os
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -202,16 +204,12 @@ def test_ctrl_c_keeps_the_best_model_so_far(tmp_path, monkeypatch, example):
     assert dgi.embed(tmp_path, example).shape == (60, 4)
 
 
-def test_help_does_not_import_tensorflow():
-    code = """
-import contextlib, sys, dgi.cli, gat.cli
-for main in (gat.cli.main, dgi.cli.main):
-    with contextlib.suppress(SystemExit):
-        main(["train", "--help"])
-print({"tensorflow", "numpy"} & set(sys.modules))
-"""
-    output = python(code, cwd=ROOT).communicate()[0]
-    assert "--attn-drop" in output and "--flip-rate" in output and output.endswith("set()\n")
+@pytest.mark.parametrize("command", [["-m", "gat", "train"], ["-m", "dgi", "train"], ["execute_cora.py"]])
+def test_help_does_not_import_tensorflow(command):
+    arguments = [sys.executable, "-X", "importtime", *command, "--help"]
+    process = subprocess.run(arguments, cwd=ROOT, capture_output=True, text=True, check=True)
+    assert "--hid-units" in process.stdout and "argparse" in process.stderr
+    assert "tensorflow" not in process.stderr and "numpy" not in process.stderr
 
 
 def test_an_original_checkpoint_with_skips_is_read(tmp_path):

@@ -49,8 +49,8 @@ def test_xla_can_compile_every_op_of_the_step_for_a_gpu(training, recipe):
     learner = training.Trainer(graph, recipe).learner
     data = learner.data
     batch = tensors(next(data.shares(0, 0, range(1), 1))[0]) if isinstance(data, Stream) else data
-    step = learner.compiled_update.__wrapped__
+    step = tf.function(learner.compiled_update, jit_compile=True)
     assert "ENTRY" in step.experimental_get_compiler_ir(batch)(stage="hlo")
     function = step.get_concrete_function(batch)
-    assert function.function_def.attr["_XlaMustCompile"].b
+    assert any(inner.attr["_XlaMustCompile"].b for inner in function.graph.as_graph_def().library.function)
     assert ops_without_gpu_kernel(function) == set()

@@ -29,13 +29,12 @@ def test_a_wheel_works_beside_a_users_own_utils(tmp_path):
     np.save(work / "expected.npy", model([np.eye(3), np.ones((3, 3))]))
     model.save(work / "clone.keras")
     code = """
-import keras, numpy as np
-import dgi, gat
+import dgi, gat, keras, numpy as np
 from gat import layers, process
 from gat.cli import main
 
-assert "site" in gat.__file__ and "site" in layers.__file__ and dgi.GCN is gat.GCN
 model = keras.models.load_model("clone.keras")
+assert "site" in gat.__file__ and "site" in layers.__file__ and dgi.GCN is gat.GCN
 np.testing.assert_allclose(model([np.eye(3), np.ones((3, 3))]), np.load("expected.npy"), atol=1e-6)
 main(["train", "--dataset", "cora", "--epochs", "30", "--out", "run"])
 """

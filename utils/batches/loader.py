@@ -22,6 +22,7 @@ from utils.ops.xla import padded_size
 # dense product several times dearer.
 SPARSE_BELOW, SPARSE_BELOW_WITH_MASKS = 0.12, 0.3
 GRAPH_CHUNK_WIDTH = 8
+WORTH_LAYOUTS = 5000  # entries in the average graph of a set
 
 
 class Batch(NamedTuple):
@@ -92,7 +93,8 @@ class Loader:
         # Entries are padded by their number for each node, which varies less than either count.
         sixteenths = padded_size(-(-16 * len(block.present) // len(nodes)), per_doubling=2)
         block = pad_block(block, -(-sixteenths * len(nodes) // 16), len(nodes))
-        block = block.prepared(GRAPH_CHUNK_WIDTH)
+        if self.graph.adjacency.nnz > WORTH_LAYOUTS * len(self.nodes_by_graph):
+            block = block.prepared(GRAPH_CHUNK_WIDTH)
         return Batch(nodes, to_dense(self.rows(nodes)) if dense else self.padded_features(nodes), (block,))
 
     def padded_features(self, nodes: np.ndarray) -> Any:

@@ -71,7 +71,7 @@ def _distinct(nodes: np.ndarray) -> np.ndarray:
 
 
 def pad(array: np.ndarray, size: int, value: int = 0) -> np.ndarray:
-    return np.pad(array, (0, size - len(array)), constant_values=value)
+    return np.concatenate([array, np.full(size - len(array), value, array.dtype)])  # np.pad is slower
 
 
 def pad_matrix(matrix: SparseMatrix, num_entries: int, num_columns: int) -> SparseMatrix:

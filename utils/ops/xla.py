@@ -17,13 +17,18 @@ _tracing: ContextVar[bool] = ContextVar("tracing", default=False)
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """`function` as one XLA program. Inside another such program it is inlined, which traces faster."""
 
-    # TensorFlow warns of retracing by code object. A partial has none, so each program is counted alone.
-    traced = functools.partial(_trace, function)
-    program = tf.function(traced, jit_compile=True, autograph=False, reduce_retracing=True)
+    @functools.cache
+    def program(*chunk_widths: int) -> Any:
+        # TensorFlow warns of retracing by code object. A partial has none, so each program is counted alone.
+        traced = functools.partial(_trace, function)
+        return tf.function(traced, jit_compile=True, autograph=False, reduce_retracing=True)
 
-    @functools.wraps(program)
     def call(*args: Any) -> Any:
-        return function(*args) if _tracing.get() else program(*args)
+        if _tracing.get():
+            return function(*args)
+        # Sizes that differ between calls are traced as unknown, which the widths of index tables must not be.
+        tensors = filter(tf.is_tensor, tf.nest.flatten(args))
+        return program(*(x.shape[1] for x in tensors if x.dtype == tf.int32 and x.shape.rank == 2))(*args)
 
     return call
 

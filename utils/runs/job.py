@@ -77,8 +77,12 @@ def train(
         raise InputError("--resume carries on the run in --out. Name that folder.")
     with placed(device) as strategy:
         trainer, chief = trainer_class(graph, recipe, strategy), is_chief(strategy)
-        settings = {"kind": trainer.kind, "recipe": asdict(recipe), "fingerprint": graph.fingerprint()}
-        settings["seed"] = seed
+        settings: dict[str, Any] = {
+            "kind": trainer.kind,
+            "recipe": asdict(recipe),
+            "fingerprint": graph.fingerprint(),
+        }
+        settings |= {"seed": seed}
         shared_folder = Path(out) if out else None
         own_folder = shared_folder if chief else None
         with folder.claimed(own_folder, settings, resume) if own_folder else nullcontext():

@@ -53,7 +53,7 @@ class Learner:
         self._fresh_optimizer = read(self.optimizer.variables)
         self.compiled_update = compiled(self.update)
         self._update_on_data = compiled(lambda: self.update(self.data))
-        self._step: Any = None
+        self._update_on_next = tf.function(self._update_replicas, autograph=False)
 
     def reset(self, seed: int) -> None:
         """Start again from the weights and random streams of a new model."""
@@ -71,12 +71,11 @@ class Learner:
         """Take a step for each item asked for, from step `start` on, and yield its loss."""
         if not isinstance(self.data, Stream):
             return (self._update_on_data() for _ in itertools.count())
-        batches = self.data.distributed(self.strategy, seed, start)
-        # With sizes left open it is traced once, as workers must trace their exchanges alike.
-        self._step = self._step or tf.function(self._update_replicas, [batches.element_spec], autograph=False)
-        return map(self._step, batches)
+        batches = iter(self.data.distributed(self.strategy, seed, start))
+        return (self._update_on_next(batches) for _ in itertools.count())
 
-    def _update_replicas(self, shares: Any) -> tf.Tensor:
+    def _update_replicas(self, batches: Iterator[Any]) -> tf.Tensor:
+        shares = next(batches)
         if self.strategy is tf.distribute.get_strategy():
             return self.compiled_update(*shares)
         # XLA cannot compile the exchange of gradients, so here each layer compiles itself.

@@ -80,9 +80,11 @@ def _scatter(axes: Axes, graph: Graph, shown: np.ndarray, points: np.ndarray) ->
     labels = np.full(len(shown), -1) if graph.labels is None or graph.multilabel else graph.labels[shown]
     largest = np.sort(np.argsort(-np.bincount(labels[labels >= 0]), kind="stable")[: len(COLORS)])
     rest = ~np.isin(labels, largest)
-    axes.scatter(*points[rest].T, s=size, color="0.7" if len(largest) else COLORS[0], linewidths=0)
+    axes.scatter(
+        points[rest, 0], points[rest, 1], size, color="0.7" if len(largest) else COLORS[0], linewidths=0
+    )
     dots = [
-        axes.scatter(*points[labels == label].T, s=size, color=color, linewidths=0)
+        axes.scatter(points[labels == label, 0], points[labels == label, 1], size, color=color, linewidths=0)
         for label, color in zip(largest, COLORS, strict=False)
     ]
     if dots:
