@@ -27,9 +27,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--peers", type=Path, default=DEFAULT_FOLDER, help="folder of the peers' environments"
     )
-    parser.add_argument(
-        "--out", type=Path, default=Path(__file__).with_name("results"), help="results folder"
-    )
+    parser.add_argument("--out", type=Path, default=Path("runs", "benchmarks"), help="results folder")
     arguments = parser.parse_args()
     known = {item.name for suite in SUITES for item in (suite, *suite.cases)}
     if unknown := set(arguments.names) - known:

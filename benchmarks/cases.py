@@ -73,6 +73,7 @@ PAPERS = Suite(
         Case("dgi-cora", "DGI, Cora", "dgi", _dataset("cora", _dgi(512))),
         Case("dgi-citeseer", "DGI, Citeseer", "dgi", _dataset("citeseer", _dgi(512))),
         Case("dgi-pubmed", "DGI, Pubmed", "dgi", _dataset("pubmed", _dgi(256))),
+        Case("probes", "All 50 probes on Cora, with compiling", "probes", _dataset("cora", GAT), ("ours",)),
     ),
 )
 
@@ -100,6 +101,13 @@ SAMPLED = Suite(
             "gat_sampled",
             partial(generators.training, 1_000_000, GAT_SAMPLED, degree=20, features=128, labelled=0.8),
             ("ours", "dgl"),
+        ),
+        Case(
+            "reddit-size",
+            "DGI's Reddit recipe instead: 231,000 nodes, 11.6 million edges, 602 features",
+            "dgi_reddit",
+            partial(generators.training, 231_000, _dgi(512), degree=100, features=602, labelled=0.66),
+            ("ours",),
         ),
     ),
 )

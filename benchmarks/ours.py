@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from dgi import training as dgi_training
 from gat import training as gat_training
 from gat.api import Graph, GraphAttention, prepare_graph, segment_softmax
 from utils.ops.adjacency import as_tensor
+from utils.runs.scoring import Probes
 
 WARM_UP_STEPS = 60  # padded batches compile once for each size
 
@@ -43,6 +45,18 @@ def gat_sampled(inputs: Training) -> Work:
 def dgi(inputs: Training) -> Work:
     recipe = dgi_training.RECIPES["default"].changed(scaling="none", hid_units=inputs.recipe.hid_units[0])
     return _epochs(dgi_training.Trainer(_graph(inputs), recipe))
+
+
+def dgi_reddit(inputs: Training) -> Work:
+    rounds = dgi_training.Trainer(_graph(inputs), dgi_training.RECIPES["reddit"]).rounds(0, 0)
+    return Work(lambda: [next(rounds) for _ in range(3)], epochs=3)
+
+
+def probes(inputs: Training) -> Call:
+    """From nothing, so that tracing and compiling count."""
+    embeddings = np.random.default_rng(0).normal(size=(len(inputs.labels), 512)).astype(np.float32)
+    graph = replace(_graph(inputs), test_mask=~inputs.train_mask & ~inputs.val_mask)
+    return lambda: Probes(graph, 512, [0.0] * 50, steps=100).scores(embeddings.__getitem__, seed=0)
 
 
 def layer(inputs: Layer) -> Call:
