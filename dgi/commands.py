@@ -8,9 +8,8 @@ from dgi import inference, training
 from dgi.recipes import RECIPES
 from dgi.tables import TABLE
 from utils.cli import steps
-from utils.data.writers import write_table
+from utils.data.writers import embedding_files, write_embeddings
 from utils.runs.devices import placed
-from utils.runs.files import replacing
 from utils.runs.reproduce import reproduce_table
 
 
@@ -43,19 +42,12 @@ def train(args: Namespace) -> None:
 
 
 def embed(args: Namespace) -> None:
-    steps.require_new_or_own(args.out, args)
-    with placed(args.device):
+    steps.require_outputs(args, embedding_files(args.out), (".npy", ".csv", ".tsv"))
+    with placed(args.device, alone=True):
         trained = inference.load(args.model)
         graph = steps.read_input(args, trained)
-        embeddings = inference.embed(trained, graph)
-    if args.out.suffix.lower() == ".npy":
-        with replacing(args.out) as draft, draft.open("wb") as file:
-            np.save(file, embeddings)
-    else:
-        write_table(
-            args.out, {"id": graph.ids} | {f"h{place}": column for place, column in enumerate(embeddings.T)}
-        )
-    print(f"Wrote {args.out}")
+        write_embeddings(args.out, graph.ids, inference.embed(trained, graph))
+    print("Wrote", " and ".join(map(str, embedding_files(args.out))))
 
 
 def reproduce(args: Namespace) -> None:

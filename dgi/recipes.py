@@ -19,9 +19,9 @@ class Recipe(BaseRecipe):
         "the negative: shuffled rows, flipped edges, both, or another graph of the set",
         choices=("shuffle", "flip", "both", "other-graph"),
     )
-    flip_rate: float = setting(1e-4, "the chance that an entry of the adjacency flips", within=RATE)
+    flip_rate: float = setting(1e-4, "the chance that an entry flips; about 1 / nodes is useful", within=RATE)
     negative_drop: float = setting(0.0, "the dropout rate of the other graph's features", within=RATE)
-    with_replacement: bool = setting(False, "sample neighbours with replacement")
+    with_replacement: bool = setting(False, "for a three-layer encoder, sample neighbours with replacement")
     inductive: bool = setting(False, "train on the training nodes alone")
     keep_last: bool = setting(False, "train for all --epochs and keep the last weights")
     standardize: bool = setting(False, "standardise the embeddings for the probes")
@@ -38,6 +38,16 @@ class Recipe(BaseRecipe):
     @property
     def depth(self) -> int:
         return 3 if self.encoder in ("skip", "concat") else 1
+
+    @property
+    def idle(self) -> tuple[str, ...]:
+        used = {
+            "flip_rate": self.corruption in ("flip", "both"),
+            "negative_drop": self.corruption == "other-graph",
+            "with_replacement": self.batch_size and self.depth > 1,
+            "patience": not self.keep_last,
+        }
+        return tuple(name for name in used if not used[name])
 
 
 DEFAULT = Recipe(lr=0.001, patience=20)

@@ -6,7 +6,7 @@ from dgi.recipes import RECIPES
 from utils.runs.cell import Cell
 
 ROWS: dict[str, dict[str, Any]] = {
-    "Raw": {"encoder": "raw", "fanout": ()},
+    "Raw": {"encoder": "raw"},
     "Random-Init": {"epochs": 0},
     "DGI": {},
 }

@@ -18,11 +18,10 @@ from utils.batches.streams import Stream, sample_loader
 from utils.data.features import to_dense
 from utils.data.graph import Graph
 from utils.data.scaling import Scaling
-from utils.data.writers import write_table
+from utils.data.writers import write_embeddings
 from utils.errors import InputError, require_memory
 from utils.nn.gcn import GCN
 from utils.runs import job
-from utils.runs.files import replacing
 from utils.runs.learner import Learner, TorchAdam
 from utils.runs.loop import Progress
 from utils.runs.rounds import judged_after, judged_by_loss
@@ -30,6 +29,7 @@ from utils.runs.scoring import Probes, can_probe
 from utils.runs.stopping import EarlyStopping
 from utils.runs.trainer import BaseTrainer
 
+# The raw features need no encoder, but a run is simpler with one that stays unused.
 ENCODERS = {"gcn": GCN, "skip": SkipEncoder, "concat": ConcatEncoder, "raw": GCN}
 
 
@@ -90,9 +90,8 @@ class Trainer(BaseTrainer):
         return -math.inf if record["loss"] is None else -record["loss"]
 
     def write_extras(self, out: Path) -> None:
-        with replacing(out / "embeddings.npy") as draft:
-            np.save(draft, embeddings(self.learner.model, self.recipe, self.loader))
-        write_table(out / "embedding_ids.csv", {"id": self.graph.ids})
+        values = embeddings(self.learner.model, self.recipe, self.loader)
+        write_embeddings(out / "embeddings.npy", self.graph.ids, values)
 
     def _probe(self, probes: Probes, seed: int) -> dict[str, Any]:
         rows: Any = self.loader.rows
@@ -114,14 +113,14 @@ class Trainer(BaseTrainer):
             loader = Loader(graph, self.scaling, recipe.depth)
         nodes = np.arange(graph.num_nodes)
         if recipe.batch_size:
-            sample = sample_loader(loader, recipe.fanouts, recipe.with_replacement)
+            sample = sample_loader(loader, recipe.fanouts, recipe.with_replacement and recipe.depth > 1)
             return Stream(nodes, np.ones(len(nodes)), recipe.batch_size, lambda *a: (_inputs(sample(*a)),))
         if recipe.corruption in ("flip", "both"):
             size = max(map(len, loader.nodes_by_graph)) if self.by_graph else graph.num_nodes
             require_memory(200.0 * recipe.flip_rate * size * size, "Flipping edges", "Lower --flip-rate.")
         if recipe.corruption == "other-graph" and not (self.by_graph and len(loader.nodes_by_graph) > 1):
             raise InputError(
-                "The negative is another graph, so give a set of graphs, or --corruption shuffle."
+                "The negative is another graph, so it needs a set of graphs and --graphs-per-batch."
             )
         if self.by_graph:
             sizes = np.array([len(members) for members in loader.nodes_by_graph])

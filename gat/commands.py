@@ -38,23 +38,21 @@ def train(args: Namespace) -> None:
 
 
 def predict(args: Namespace) -> None:
-    for path in filter(None, (args.out, args.attention)):
-        steps.require_new_or_own(path, args)
-    with placed(args.device):
+    steps.require_outputs(args, [args.out, *filter(None, [args.attention])])
+    with placed(args.device, alone=True):
         trained = inference.load(args.model)
         graph = steps.read_input(args, trained)
         logits = inference.logits(trained, graph, args.dense)
         names = _class_names(trained, graph, logits.shape[1])
-        write_table(
-            args.out,
-            _predictions(graph, names, inference.probabilities(trained, logits).numpy(), trained.multilabel),
-        )
-        _print_test_score(graph, names, logits, trained.multilabel)
-        print(f"Wrote {args.out}")
+        probabilities = inference.probabilities(trained, logits).numpy()
+        tables = {args.out: _predictions(graph, names, probabilities, trained.multilabel)}
         if args.attention:
-            table = inference.attention(trained, graph)
-            write_table(args.attention, table | {end: graph.ids[table[end]] for end in ("source", "target")})
-            print(f"Wrote {args.attention}")
+            weights = inference.attention(trained, graph)
+            tables[args.attention] = weights | {end: graph.ids[weights[end]] for end in ("source", "target")}
+    _print_test_score(graph, names, logits, trained.multilabel)
+    for path, table in tables.items():
+        write_table(path, table)
+        print(f"Wrote {path}")
 
 
 def reproduce(args: Namespace) -> None:
@@ -90,17 +88,13 @@ def _print_test_score(graph: Graph, names: tuple[str, ...], logits: np.ndarray, 
     if graph.labels is None or graph.multilabel != multilabel or not set(graph.class_names) <= set(names):
         return
     # A split that was drawn just now is not the one that the model was trained on.
-    drawn = any(note.startswith("No split was given") for note in graph.notes)
-    nodes = has_label(graph.labels) if drawn else graph.test_mask
-    places, logits, labels = (
-        np.array([names.index(name) for name in graph.class_names]),
-        logits[nodes],
-        graph.labels[nodes],
-    )
+    nodes = has_label(graph.labels) if graph.split_drawn else graph.test_mask
+    places = np.array([names.index(name) for name in graph.class_names], int)
+    logits, labels = logits[nodes], graph.labels[nodes]
     logits, labels = (logits[:, places], labels) if multilabel else (logits, places[labels])
     if nodes.any():
         loss, score = loss_and_score(tf.constant(logits), tf.constant(labels))
-        which = "All labelled nodes:" if drawn else "Test"
+        which = "All labelled nodes:" if graph.split_drawn else "Test"
         print(f"{which} {steps.METRIC_NAMES[metric_name(graph)]} {score:.4f}, cross-entropy {loss:.5f}")
 
 

@@ -37,11 +37,20 @@ class Recipe(BaseRecipe):
             )
         super().__post_init__()
         if self.dense and (self.batch_size or self.graphs_per_batch):
-            raise InputError("--dense trains on the whole graph. Leave it out, or the batch size.")
+            raise InputError("--dense trains on the whole graph. Give --batch-size 0 --graphs-per-batch 0.")
 
     @property
     def depth(self) -> int:
         return len(self.hid_units) + 1
+
+    @property
+    def idle(self) -> tuple[str, ...]:
+        by_model = {"gcn": ("n_heads", "residual", "skip_everywhere", "v2", "attn_drop"), "const": ("v2",)}
+        return by_model.get(self.model, ())
+
+    @property
+    def uses_edge_weights(self) -> bool:
+        return self.model == "gcn"
 
 
 CORA = Recipe(scaling="rows", epochs=100_000)

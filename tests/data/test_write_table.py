@@ -32,5 +32,5 @@ def test_an_interrupted_write_leaves_the_old_file(write, tmp_path):
 
 def test_a_folder_is_no_place_for_a_table(tmp_path):
     (tmp_path / "t.csv").mkdir()
-    with pytest.raises(InputError, match="Cannot write"):
+    with pytest.raises(InputError, match="not a plain file"):
         write_table(tmp_path / "t.csv", {"id": np.arange(2)})

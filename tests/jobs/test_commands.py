@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -88,6 +89,7 @@ def test_dgi_embeds_any_graph_as_it_did_its_own(dgi_run, tmp_path, capsys):
     run(dgi_main, "embed", dgi_run, *TABLES[:4], "--out", tmp_path / "own.npy")
     assert pd.read_csv(tmp_path / "new.csv", index_col="id").shape == (12, 16)
     assert_allclose(np.load(tmp_path / "own.npy"), np.load(dgi_run / "embeddings.npy"), atol=1e-6)
+    assert pd.read_csv(tmp_path / "own_ids.csv").id.equals(pd.read_csv(EXAMPLE / "nodes.csv").paper)
     (record,) = json.loads((dgi_run / "metrics.json").read_text())["runs"]
     assert record["probes"] == 50 and record["test"] > 0.7
 
@@ -173,6 +175,50 @@ def test_mistakes_in_data(gat_run, dgi_run, capsys, tmp_path, monkeypatch):
     assert "holds a dgi model" in refused(capsys, gat_main, "predict", dgi_run, *NEW)
     assert "not a finished run folder" in refused(capsys, gat_main, "predict", "nowhere", *NEW)
     assert "trained on 6 features" in refused(capsys, gat_main, "predict", gat_run, "--dataset", "cora")
+
+
+@pytest.mark.parametrize(("main", "package"), [(gat_main, gat), (dgi_main, dgi)], ids=["gat", "dgi"])
+def test_several_labels(main, package, tmp_path):
+    graph = random_graph(graphs=5, labels=2)
+    arrays = {"features": graph.features, "labels": graph.labels, "graph_id": graph.graph_ids}
+    np.savez(tmp_path / "cora.npz", edges=np.column_stack(graph.adjacency.nonzero()), **arrays)
+    run(
+        main,
+        "train",
+        "--graph",
+        tmp_path / "cora.npz",
+        "--hid-units",
+        8,
+        "--epochs",
+        40,
+        "--out",
+        tmp_path / "r",
+    )
+    metrics = json.loads((tmp_path / "r" / "metrics.json").read_text())
+    assert metrics["metric"] == "micro_f1" and metrics["linear_model"] > 0.85 and metrics["mean"] > 0.4
+    assert package.load(tmp_path / "r").recipe.scaling == "auto"  # a file's name picks no recipe
+
+
+def test_outputs_that_would_lose_something_are_refused(gat_run, capsys, tmp_path):
+    os.mkfifo(tmp_path / "pipe.csv")
+    for flags, cause in [
+        (["--out", tmp_path / "a.csv", "--attention", tmp_path / "a.csv"], "another output"),
+        (["--out", tmp_path / "a.csv.gz"], "End its name in .csv or .tsv"),
+        (["--out", tmp_path / "pipe.csv"], "not a plain file"),
+    ]:
+        assert cause in refused(capsys, gat_main, "predict", gat_run, *NEW, *flags)
+
+
+def test_a_model_of_ids_refuses_a_graph_of_new_nodes(gat_run):
+    trained = replace(gat.load(gat_run), feature_names=tuple(f"node is {name}" for name in "abcdef"))
+    with pytest.raises(gat.InputError, match="none of these"):
+        gat.predict(trained, gat.Graph.from_arrays(np.eye(2), ids=["x", "y"]))
+
+
+def test_a_recipe_drops_an_inherited_fanout_that_no_longer_fits():
+    reddit = dgi.RECIPES["reddit"]
+    changes = [{"lr": 1}, {"encoder": "gcn"}, {"batch_size": 0}]
+    assert [reddit.changed(**change).fanout for change in changes] == [(10, 10, 25), (), ()]
 
 
 def test_what_cannot_fit_is_refused_before_it_allocates(monkeypatch):

@@ -16,7 +16,11 @@ def test_a_killed_run_resumes_to_the_same_weights(tmp_path, capsys):
     victim = python(killed_at(7, "gat"), *train, tmp_path / "broken")  # inside the second epoch
     run(gat_main, *train, tmp_path / "whole")
     assert victim.wait() == -signal.SIGKILL
-    for flags, cause in (([], "Add --resume"), (["--resume", "--lr", 0.5], "began with lr")):
+    for flags, cause in (
+        ([], "Add --resume"),
+        (["--resume", "--lr", 0.5], "began with lr"),
+        (["--resume", "--runs", 2], "began with runs"),
+    ):
         with pytest.raises(SystemExit):
             run(gat_main, *train, tmp_path / "broken", *flags)
         assert cause in capsys.readouterr().err

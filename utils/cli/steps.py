@@ -1,6 +1,7 @@
 """What both commands do with their flags: read the graph, train, and report."""
 
 import importlib.util
+import os
 import sys
 from argparse import Namespace
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from utils.data.datasets import load_dataset
+from utils.data.features import are_id_features
 from utils.data.graph import Graph
 from utils.data.readers import read_graph
 from utils.data.tables import read_tables
@@ -19,14 +21,7 @@ from utils.runs.recipe import chosen, flag
 from utils.runs.trained import Trained
 
 TABLE_FLAGS = ("nodes", "features", "id", "ignore", "drop_unknown_edges")
-RUN_FILES = (
-    "model.keras",
-    "model.json",
-    "metrics.json",
-    "history.csv",
-    "embeddings.npy",
-    "embedding_ids.csv",
-)
+RUN_FILES = ("history.csv", "embeddings.npy", "embeddings_ids.csv")
 METRIC_NAMES = {"accuracy": "accuracy", "micro_f1": "micro-F1"}
 
 
@@ -43,6 +38,8 @@ def read_input(args: Namespace, trained: Trained | None = None) -> Graph:
             f"{flag(given[0])} has no meaning with --{'graph' if args.graph else 'dataset'}. Leave it out."
         )
     reading = trained.reading if trained else {}
+    if args.edges and reading.get("features_file") and not args.features:
+        raise InputError("The model was trained on features from a file. Give this graph's with --features.")
     shared = {
         "directed": args.directed or reading.get("directed", False),
         "label": args.label,
@@ -59,6 +56,11 @@ def read_input(args: Namespace, trained: Trained | None = None) -> Graph:
         tables = {"features": args.features, "id": id_column, "ignore": args.ignore}
         graph = read_tables(args.edges, args.nodes, **tables, drop_unknown=args.drop_unknown_edges, **shared)
     say(args, graph.summary())
+    if trained and are_id_features(trained.feature_names):
+        unknown = graph.num_nodes - int(graph.with_features(trained.feature_names).features.sum())
+        say(
+            args, f"  note: The model knows nodes by their ids alone, and {unknown:,} of these are new to it."
+        )
     return graph
 
 
@@ -66,22 +68,24 @@ def train(
     args: Namespace, kind: str, recipes: dict[str, Any], trains: Callable[..., Result]
 ) -> tuple[Graph, Result]:
     if args.plot and not all(map(importlib.util.find_spec, ("matplotlib", "sklearn"))):
-        raise InputError('--plot needs matplotlib and scikit-learn. Install them with pip install ".[plot]".')
+        raise InputError("--plot needs matplotlib and scikit-learn. Install both with pip.")
     settings = {
         entry.name: getattr(args, entry.name) for entry in fields(recipes["default"]) if entry.name in args
     }
     recipe = chosen(recipes, args.recipe, (args.dataset or "").lower()).changed(**settings)
     graph = read_input(args)
-    if graph.weighted and getattr(recipe, "model", "gcn") != "gcn":
+    if graph.weighted and not recipe.uses_edge_weights:
         say(args, "  note: GAT learns its own weights, so it ignores those of the edges.")
+    for name in (*recipe.idle, *["graphs_per_batch"] * (graph.graph_ids is None)):
+        if settings.get(name):
+            say(args, f"  note: {flag(name)} has no effect on this model or graph.")
+    if args.resume and args.out and not os.path.isdir(args.out):  # noqa: PTH112
+        say(args, f"  note: There is nothing to resume in {args.out}, so this run starts afresh.")
     options = {name: getattr(args, name) for name in ("seed", "runs", "device", "resume", "quiet")}
     out = args.out or (None if args.resume else new_folder(kind, graph.name))
-    try:
-        reading = {"id": args.id} | ({"directed": args.directed} if not args.dataset else {})
-        return graph, trains(graph, recipe, out=out, reading=reading, **options)
-    finally:
-        if out and not args.out and not any(out.iterdir()):
-            out.rmdir()
+    reading = {"id": args.id, "features_file": bool(args.features)}
+    reading |= {} if args.dataset else {"directed": args.directed}
+    return graph, trains(graph, recipe, out=out, reading=reading, **options)
 
 
 def report(args: Namespace, result: Result) -> None:
@@ -93,10 +97,14 @@ def report(args: Namespace, result: Result) -> None:
         raise KeyboardInterrupt
 
 
-def require_new_or_own(path: Path, args: Namespace) -> None:
-    """An output may replace an earlier one, but never an input or a part of a run."""
-    inputs = [getattr(args, name) for name in ("graph", "edges", "nodes", "features")]
-    if path.exists() and any(given and given.exists() and path.samefile(given) for given in inputs):
-        raise InputError(f"{path} is an input. Write to another file.")
-    if path.exists() and (path.is_dir() or (path.parent / "model.json").exists() and path.name in RUN_FILES):
-        raise InputError(f"{path} is a folder or belongs to a run. Write to another file.")
+def require_outputs(args: Namespace, paths: list[Path], suffixes: tuple[str, ...] = (".csv", ".tsv")) -> None:
+    """An output may replace an earlier one, but never an input, a part of a run or another output."""
+    taken = {given.resolve() for given in (args.graph, args.edges, args.nodes, args.features) if given}
+    for path in paths:
+        if path.suffix.lower() not in suffixes:
+            raise InputError(f"Cannot tell what to write to {path}. End its name in {' or '.join(suffixes)}.")
+        if path.resolve() in taken:
+            raise InputError(f"{path} is an input, or another output. Write to another file.")
+        if path.name in RUN_FILES and path.exists() and path.with_name("model.json").exists():
+            raise InputError(f"{path} belongs to a run. Write to another file.")
+        taken.add(path.resolve())

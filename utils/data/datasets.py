@@ -23,18 +23,23 @@ GRAPHSAGE_COUNTS = {"ppi": (56_944, 50, 121), "reddit": (232_965, 602, 41)}  # n
 def load_dataset(name: str, data_dir: str | Path | None = None) -> Graph:
     """Look for `name` in `data_dir` (by default $GAT_DGI_DATA), then in the package, then download it."""
     name = name.lower()
-    folder = data_dir or os.environ.get("GAT_DGI_DATA")
-    graph = _from_folder(Path(folder).expanduser(), name) if folder else None
+    folder = data_folder(data_dir)
+    graph = _from_folder(folder, name) if folder else None
     if name == "cora":
         bundled = _bundled_cora()  # unlike the Planetoid files, it knows the paper ids and class names
         if graph is None or graph.fingerprint() == bundled.fingerprint():
-            return bundled
-    return replace(graph or _download(name, folder), name=name)
+            graph = bundled
+    return replace(graph or _download(name, folder), name=name, dataset=name)
+
+
+def data_folder(data_dir: str | Path | None) -> Path | None:
+    given = data_dir or os.environ.get("GAT_DGI_DATA")
+    if given and not Path(given).expanduser().is_dir():
+        raise InputError(f"The data folder {given} does not exist. Check --data-dir and GAT_DGI_DATA.")
+    return Path(given).expanduser() if given else None
 
 
 def _from_folder(folder: Path, name: str) -> Graph | None:
-    if not folder.is_dir():
-        raise InputError(f"The data folder {folder} does not exist. Check --data-dir and GAT_DGI_DATA.")
     entries = {path.name.lower(): path for path in folder.iterdir()}
     for file in planetoid_files(name):
         if file in entries:

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 
 from utils.data.edges import checked_adjacency
 from utils.data.features import Matrix as Matrix
-from utils.data.features import checked_features, id_features, row_blocks
+from utils.data.features import are_id_features, checked_features, id_features, row_blocks
 from utils.data.labels import checked_labels, has_label, label_notes
 from utils.data.splits import NO_SPLIT, default_split, split_from_masks, split_masks
 from utils.errors import InputError
@@ -21,7 +21,8 @@ from utils.errors import InputError
 class Graph:
     """N nodes with their edges, features, labels and split.
 
-    `adjacency[i, j] != 0` means that node i gathers from node j. A node without a label is in no split.
+    `adjacency[i, j] != 0` means that node i gathers from node j. If there are labels, a node without one is
+    in no split.
     """
 
     adjacency: sp.csr_array  # [N, N] float32, sorted, no repeats; the values are edge weights
@@ -36,6 +37,8 @@ class Graph:
     graph_ids: np.ndarray | None = None  # [N], 0 upwards, where this is a set of separate graphs
     name: str = "graph"
     notes: tuple[str, ...] = ()  # what the reader dropped or assumed
+    dataset: str = ""  # the name that `load_dataset` found it by
+    split_drawn: bool = False  # whether a seed made the split, because the source has none
 
     @classmethod
     def from_arrays(
@@ -74,12 +77,11 @@ class Graph:
 
         masks = (train_mask, val_mask, test_mask)
         split = split_from_masks(masks, ids)
-        if labels is None:
-            split[:] = NO_SPLIT
-        else:
+        split_drawn = labels is not None and all(mask is None for mask in masks)
+        if labels is not None:
             labels, class_names = checked_labels(labels, len(ids), class_names)
             notes += label_notes(labels, class_names)
-            if all(mask is None for mask in masks):
+            if split_drawn:
                 split, split_note = default_split(labels, ids, graph_ids, seed)
                 notes.append(split_note)
             split[~has_label(labels)] = NO_SPLIT
@@ -94,6 +96,7 @@ class Graph:
             graph_ids=graph_ids,
             name=name,
             notes=tuple(notes),
+            split_drawn=split_drawn,
         )
 
     @classmethod
@@ -143,6 +146,19 @@ class Graph:
             test_mask=self.test_mask[nodes],
             ids=self.ids[nodes],
             graph_ids=None if self.graph_ids is None else np.unique_inverse(self.graph_ids[nodes])[1],
+        )
+
+    def with_features(self, names: tuple[str, ...]) -> "Graph":
+        """The features of these names, in this order. Where either side has no names, they count by place."""
+        if are_id_features(names):
+            return replace(self, features=id_features(self.ids, names)[0], feature_names=names)
+        if not names or names == self.feature_names or not self.feature_names:
+            return self
+        column_of = {name: column for column, name in enumerate(self.feature_names)}
+        if missing := [name for name in names if name not in column_of]:
+            raise InputError(f"{self.name} has no feature {missing[0]!r}, and the model needs it. Add it.")
+        return replace(
+            self, features=self.features[:, [column_of[name] for name in names]], feature_names=names
         )
 
     def fingerprint(self) -> str:

@@ -1,11 +1,9 @@
 """A graph from one file or folder, in whichever layout it has."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from utils.data.features import are_id_features, id_features
 from utils.data.files import reading
 from utils.data.graph import Graph
 from utils.data.graphsage import GRAPH_SUFFIX, graph_files, read_graphsage
@@ -56,7 +54,7 @@ def read_graph(
         raise InputError(f"Cannot tell the layout of {path} from its name. Give {LAYOUTS}.")
     if label or split or ignore:
         raise InputError(f"{path} has no named columns, so leave out --label, --split and --ignore.")
-    return _with_features(read(path, directed=directed, seed=seed), tuple(feature_names))
+    return read(path, directed=directed, seed=seed).with_features(tuple(feature_names))
 
 
 def _graph_file(path: Path) -> Path:
@@ -80,17 +78,3 @@ def _parse_graphml(path: Path) -> Any:
             return nx.read_graphml(path)
         except nx.NetworkXError as error:
             raise ValueError(error) from error
-
-
-def _with_features(graph: Graph, names: tuple[str, ...]) -> Graph:
-    """Match features by name. Where the file names none, they count by position."""
-    if are_id_features(names):
-        return replace(graph, features=id_features(graph.ids, names)[0], feature_names=names)
-    if not names or names == graph.feature_names or not graph.feature_names:
-        return graph
-    column_of = {name: column for column, name in enumerate(graph.feature_names)}
-    if missing := [name for name in names if name not in column_of]:
-        raise InputError(f"{graph.name} has no feature {missing[0]!r}, and the model needs it. Add it.")
-    return replace(
-        graph, features=graph.features[:, [column_of[name] for name in names]], feature_names=names
-    )

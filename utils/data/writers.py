@@ -4,11 +4,10 @@ import csv
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from utils.errors import InputError
+from utils.files import replacing
 
 BLOCK_CELLS = 1 << 18
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -25,19 +24,27 @@ def write_table(path: str | Path, columns: Mapping[str, np.ndarray]) -> None:
     if len({array.shape for array in arrays}) != 1 or arrays[0].ndim != 1:
         raise ValueError(f"Columns must be flat and equally long, not {[array.shape for array in arrays]}.")
     step = max(1, BLOCK_CELLS // len(arrays))
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=path.parent, prefix=".") as scratch:
-            draft = Path(scratch, path.name)
-            with draft.open("w", encoding="utf-8", newline="") as file:
-                delimiter = "\t" if path.suffix.lower() == ".tsv" else ","
-                writer = csv.writer(file, delimiter=delimiter, lineterminator="\n")
-                writer.writerow(map(_as_text, columns))
-                for start in range(0, len(arrays[0]), step):
-                    writer.writerows(zip(*(_cells(a[start : start + step]) for a in arrays), strict=True))
-            draft.replace(path)
-    except OSError as error:
-        raise InputError(f"Cannot write {path} ({error.strerror}). Choose another path.") from error
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(
+            file, delimiter="\t" if path.suffix.lower() == ".tsv" else ",", lineterminator="\n"
+        )
+        writer.writerow(map(_as_text, columns))
+        for start in range(0, len(arrays[0]), step):
+            writer.writerows(zip(*(_cells(array[start : start + step]) for array in arrays), strict=True))
+
+
+def embedding_files(path: Path) -> list[Path]:
+    """An array has no place for the ids, so they go in a table beside it."""
+    return [path, path.with_name(f"{path.stem}_ids.csv")] if path.suffix.lower() == ".npy" else [path]
+
+
+def write_embeddings(path: Path, ids: np.ndarray, embeddings: np.ndarray) -> None:
+    *array, table = embedding_files(path)
+    if array:
+        with replacing(path) as draft, draft.open("wb") as file:
+            np.save(file, embeddings)
+    values = {} if array else {f"h{place}": column for place, column in enumerate(embeddings.T)}
+    write_table(table, {"id": ids} | values)
 
 
 def _cells(values: np.ndarray) -> list[object]:

@@ -15,7 +15,7 @@ def masked_softmax_cross_entropy(logits: Any, labels: Any, mask: Any) -> tf.Tens
 
 def masked_sigmoid_cross_entropy(logits: Any, labels: Any, mask: Any) -> tf.Tensor:
     logits, labels = _floats(logits, labels)
-    losses = tf.nn.sigmoid_cross_entropy_with_logits(labels, logits)
+    losses = tf.nn.sigmoid_cross_entropy_with_logits(tf.broadcast_to(labels, tf.shape(logits)), logits)
     return _masked_mean(tf.reduce_mean(losses, axis=-1), mask)
 
 

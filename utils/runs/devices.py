@@ -13,9 +13,9 @@ COLLECTIVE_TIMEOUT_SECONDS = 600
 
 
 @contextmanager
-def placed(device: str | None) -> Iterator[tf.distribute.Strategy]:
+def placed(device: str | None, alone: bool = False) -> Iterator[tf.distribute.Strategy]:
     """Yield the strategy for `device`: "cpu", "gpu:1", a list such as "gpu:0,gpu:1", or "all" GPUs."""
-    if os.environ.get("TF_CONFIG"):
+    if os.environ.get("TF_CONFIG") and not alone:
         if device:
             raise InputError("With TF_CONFIG set, each worker uses all its GPUs. Leave --device out.")
         try:

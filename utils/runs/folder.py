@@ -1,12 +1,12 @@
 """The run folder. `metrics.json` is written last, so a folder that has it is whole."""
 
 import platform
+import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
-from tempfile import mkdtemp
 from typing import Any
 
 import keras
@@ -18,9 +18,8 @@ from utils import VERSION
 from utils.data.files import reading
 from utils.data.writers import write_table
 from utils.errors import InputError
-from utils.runs.files import as_json, read_json, write_json
+from utils.files import as_json, read_json, write_json
 from utils.runs.stopping import Record
-from utils.runs.trained import Trained
 
 UNFINISHED = "checkpoints"
 
@@ -31,16 +30,7 @@ def versions() -> dict[str, str]:
 
 
 def new_folder(kind: str, data_name: str) -> Path:
-    try:
-        Path("runs").mkdir(exist_ok=True)
-        return Path(
-            "runs",
-            Path(mkdtemp(prefix=f"{kind}-{data_name}-{datetime.now():%Y%m%d-%H%M%S}-", dir="runs")).name,
-        )
-    except OSError as error:
-        raise InputError(
-            f"Cannot make a folder under runs/ ({error.strerror}). Name one with --out."
-        ) from error
+    return Path("runs", f"{kind}-{data_name}-{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}")
 
 
 def checkpoint(folder: Path, seed: int) -> Path:
@@ -51,7 +41,9 @@ def checkpoint(folder: Path, seed: int) -> Path:
 def claimed(folder: Path, settings: dict[str, Any], resume: bool) -> Iterator[None]:
     """Claim the folder for these settings. An earlier run is never overwritten."""
     claim = folder / UNFINISHED / "settings.json"
-    if claim.exists():
+    with reading(folder, "a new or empty folder"):
+        unfinished = claim.exists()
+    if unfinished:
         if not resume:
             raise InputError(f"{folder} holds an unfinished run. Add --resume, or choose another --out.")
         with reading(claim, "the settings of an unfinished run"):
@@ -69,14 +61,14 @@ def claimed(folder: Path, settings: dict[str, Any], resume: bool) -> Iterator[No
         yield
     except InputError:
         if list(claim.parent.iterdir()) == [claim]:  # nothing was trained, so a mended command may have it
-            shutil.rmtree(claim.parent)
+            claim.unlink()
+            claim.parent.rmdir()
+            with suppress(OSError):
+                folder.rmdir()
         raise
 
 
-def finish(
-    folder: Path, trained: Trained, metrics: dict[str, Any], histories: dict[int, list[Record]]
-) -> None:
-    trained.save(folder)
+def finish(folder: Path, metrics: dict[str, Any], histories: dict[int, list[Record]]) -> None:
     rows = [
         {"seed": seed, "epoch": epoch} | record
         for seed, history in histories.items()

@@ -9,7 +9,7 @@ from typing import Any
 
 from utils.data.graph import Graph
 from utils.errors import InputError
-from utils.runs import folder
+from utils.runs import folder, interrupts
 from utils.runs.devices import agreed, is_chief, placed
 from utils.runs.learner import read, write
 from utils.runs.recipe import chosen
@@ -70,7 +70,7 @@ def train(
     **changes: Any,
 ) -> Result:
     """Train `runs` models from `seed` upwards, with `changes` to the recipe's fields."""
-    recipe = chosen(recipes, recipe, graph.name).changed(**changes)
+    recipe = chosen(recipes, recipe, graph.dataset).changed(**changes)
     if runs < 1 or not 0 <= seed <= 2**31 - runs:
         raise InputError(f"--runs is {runs} and --seed is {seed}. Give 1 run or more, and a seed below 2^31.")
     if resume and not out:
@@ -85,21 +85,23 @@ def train(
         settings |= {"seed": seed}
         shared_folder = Path(out) if out else None
         own_folder = shared_folder if chief else None
-        with folder.claimed(own_folder, settings, resume) if own_folder else nullcontext():
+        claim = folder.claimed(own_folder, settings | {"runs": runs}, resume) if own_folder else nullcontext()
+        with claim, interrupts.deferred():
             agreed(strategy, [0])  # the others wait until the chief has checked the folder
             best_seed, histories, records, interrupted = _run_seeds(
                 trainer, range(seed, seed + runs), shared_folder, quiet or not chief
             )
-        trained = Trained.of(
-            trainer.kind, trainer.learner.model, recipe, trainer.scaling, graph, reading or {}
-        )
-        scores = records, metric_name(graph), linear_model_score(graph)
-        result = Result(trained, best_seed, histories, *scores, interrupted, own_folder)
-        if own_folder:
-            trainer.write_extras(own_folder)
-            names = ("metric", "mean", "std", "runs", "model_seed", "linear_model", "interrupted")
-            metrics = {name: getattr(result, name) for name in names} | {"data": graph.name} | settings
-            folder.finish(own_folder, trained, metrics, histories)
+            model = trainer.learner.model
+            trained = Trained.of(trainer.kind, model, recipe, trainer.scaling, graph, reading or {})
+            if own_folder:
+                trained.save(own_folder)
+                trainer.write_extras(own_folder)
+            scores = records, metric_name(graph), linear_model_score(graph)
+            result = Result(trained, best_seed, histories, *scores, interrupted, own_folder)
+            if own_folder:
+                names = ("metric", "mean", "std", "runs", "model_seed", "linear_model", "interrupted")
+                metrics = {name: getattr(result, name) for name in names} | {"data": graph.name} | settings
+                folder.finish(own_folder, metrics, histories)
         agreed(strategy, [0])  # a worker that left early would look lost to the others
     return result
 
@@ -115,7 +117,7 @@ def _run_seeds(
         records.append(record)
         if record is max(records, key=trainer.merit):
             best_seed, best_weights = seed, read(trainer.learner.weights)
-        if progress.interrupted:
+        if interrupts.requested.is_set():
             break
     write(trainer.learner.weights, best_weights)
-    return best_seed, histories, records, progress.interrupted
+    return best_seed, histories, records, progress.interrupted or len(records) < len(seeds)

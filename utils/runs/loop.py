@@ -1,13 +1,10 @@
-"""The training loop, with its progress bar, its checkpoints and Ctrl-C."""
+"""The training loop, with its progress bar and its checkpoints."""
 
 import itertools
 import json
 import math
-import signal
-import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,9 +12,11 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
+from utils.data.files import reading
 from utils.errors import InputError
+from utils.files import replacing
+from utils.runs import interrupts
 from utils.runs.devices import agreed, is_chief
-from utils.runs.files import replacing
 from utils.runs.learner import Learner, read, write
 from utils.runs.rounds import Rounds
 from utils.runs.stopping import EarlyStopping, Record
@@ -66,8 +65,8 @@ def fit(
     bar = tqdm(
         desc=f"seed {seed}", initial=start, unit="epoch" if steps == 1 else "step", disable=quiet, leave=False
     )
-    with bar, _deferred_interrupt(progress):
-        while not stopping.done and not progress.interrupted:
+    with bar:
+        while not stopping.done and not interrupts.requested.is_set():
             for step in itertools.takewhile(lambda _: not stopping.done, next(next_rounds)):
                 if not math.isfinite(step.loss):
                     raise InputError(f"The loss became {step.loss}. Lower --lr, or give --scaling auto.")
@@ -83,6 +82,7 @@ def fit(
                         bar.set_postfix({"best epoch": len(history)} | history[-1], refresh=False)
             save(now=False)
     save(now=True)
+    progress.interrupted = not stopping.done
     if progress.best_weights:
         write(learner.weights, progress.best_weights)
     return progress
@@ -109,25 +109,7 @@ def _saver(path: Path | None, learner: Learner, progress: Progress) -> Callable[
 
 
 def _restore(path: Path, learner: Learner) -> Progress:
-    with np.load(path) as stored:
+    with reading(path, "a checkpoint; delete it to start that seed again"), np.load(path) as stored:
         arrays = [stored[f"arr_{number}"] for number in range(len(stored) - 1)]
         write(learner.variables, arrays[: len(learner.variables)])
         return Progress(**json.loads(stored["state"].item()), best_weights=arrays[len(learner.variables) :])
-
-
-@contextmanager
-def _deferred_interrupt(progress: Progress) -> Iterator[None]:
-    """Let the first Ctrl-C finish its step, so that the weights and the progress agree."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-
-    def note(*_: Any) -> None:
-        progress.interrupted = True
-        signal.signal(signal.SIGINT, previous)
-
-    previous = signal.signal(signal.SIGINT, note)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, previous)

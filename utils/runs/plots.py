@@ -1,5 +1,6 @@
 """Pictures of a run, after the papers' figures."""
 
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from matplotlib.figure import Figure
 from sklearn.manifold import TSNE
 
 from utils.data.graph import Graph
-from utils.runs.files import replacing
+from utils.files import replacing
 from utils.runs.stopping import Record
 
 MAX_NODES = 4000
@@ -102,5 +103,6 @@ def _scatter(axes: Axes, graph: Graph, shown: np.ndarray, points: np.ndarray) ->
 
 
 def _save(figure: Figure, path: Path) -> None:
-    with replacing(path) as draft:
+    with replacing(path) as draft, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # a letter that the font lacks is drawn as a box
         figure.savefig(draft, dpi=130)

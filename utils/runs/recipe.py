@@ -59,19 +59,30 @@ class BaseRecipe:
         return self.fanout or (10,) * self.depth
 
     def changed(self, **settings: Any) -> Self:
-        return replace(self, **settings)
+        recipe = replace(self, **dict[str, Any](fanout=()) | settings)
+        still_fits = "fanout" not in settings and recipe.batch_size and len(self.fanout) == recipe.depth
+        return replace(recipe, fanout=self.fanout) if still_fits else recipe
+
+    @property
+    def idle(self) -> tuple[str, ...]:
+        """The fields that have no effect beside the others."""
+        return ()
+
+    @property
+    def uses_edge_weights(self) -> bool:
+        return True
 
 
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def chosen(recipes: dict[str, Any], recipe: Any, graph_name: str) -> Any:
+def chosen(recipes: dict[str, Any], recipe: Any, dataset: str) -> Any:
     """The recipe given or named. By default, that of the papers' data set of this name, or "default"."""
     if isinstance(recipe, BaseRecipe):
         return recipe
     if recipe is None:
-        return recipes.get(graph_name, recipes["default"])
+        return recipes.get(dataset, recipes["default"])
     if recipe.lower() not in recipes:
         raise InputError(f"There is no recipe {recipe!r}. Choose from {', '.join(recipes)}.")
     return recipes[recipe.lower()]

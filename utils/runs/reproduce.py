@@ -11,13 +11,14 @@ from typing import Any
 
 from tqdm import tqdm
 
-from utils.data.datasets import load_dataset
+from utils.data.datasets import data_folder, load_dataset
 from utils.data.files import reading
 from utils.data.graph import Graph
 from utils.errors import InputError
+from utils.files import read_json, replacing, write_json
+from utils.runs import interrupts
 from utils.runs.cell import Cell
 from utils.runs.devices import is_chief, placed
-from utils.runs.files import read_json, replacing, write_json
 from utils.runs.folder import versions
 from utils.runs.trainer import BaseTrainer
 
@@ -30,6 +31,8 @@ def reproduce_table(
         raise InputError("The paper has none of these rows for these data sets. Widen --rows or --dataset.")
     if min(value for value in (args.runs, args.epochs, 1) if value is not None) < 1:
         raise InputError("--runs and --epochs must be 1 or more.")
+
+    data_folder(args.data_dir)  # a mistyped one is no reason to mark every cell
 
     @functools.cache
     def load(dataset: str) -> Any:
@@ -50,7 +53,7 @@ def reproduce_table(
                 results.append(result | _measure(cell, graph, trainer_class, strategy, args, title))
         text = markdown(results)
         print(text)
-        if is_chief(strategy):
+        if is_chief(strategy) and any(result["runs"] for result in results):
             write_json(args.out / "table.json", results)
             with replacing(args.out / "table.md") as draft:
                 draft.write_text(text + "\n", encoding="utf-8")
@@ -81,13 +84,14 @@ def _measure(
             range(len(runs), count), title, count, initial=len(runs), unit="run", disable=args.quiet
         ):
             checkpoint = path.with_suffix(f".seed-{seed}.npz")
-            record, progress = trainer.run(seed, checkpoint, args.quiet)
-            if progress.interrupted:
-                raise KeyboardInterrupt
-            runs.append(record)
-            if is_chief(strategy):
-                write_json(path, runs)
-                checkpoint.unlink()
+            with interrupts.deferred():
+                record, progress = trainer.run(seed, checkpoint, args.quiet)
+                runs.append(record)
+                if is_chief(strategy) and not progress.interrupted:
+                    write_json(path, runs)
+                    checkpoint.unlink()
+                if interrupts.requested.is_set():
+                    raise KeyboardInterrupt
     scores = [run["test"] for run in runs]
     return basis | {
         "mean": statistics.fmean(scores),

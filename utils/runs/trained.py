@@ -1,17 +1,17 @@
 """A trained model with what it needs to treat a new graph as it treated its own."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from utils.batches.loader import Loader
-from utils.data.features import are_id_features, id_features
+from utils.data.features import are_id_features
 from utils.data.files import reading
 from utils.data.graph import Graph
 from utils.data.scaling import Scaling
 from utils.errors import InputError
-from utils.runs.files import read_json, replacing, write_json
+from utils.files import read_json, replacing, write_json
 
 FORMAT_VERSION = 1
 
@@ -26,7 +26,7 @@ class Trained:
     feature_names: tuple[str, ...]
     class_names: tuple[str, ...]
     multilabel: bool
-    reading: dict[str, Any]  # how the graph was read: "directed", and the node table's "id" column
+    reading: dict[str, Any]  # how the graph was read: "directed", the "id" column, "features_file"
 
     @classmethod
     def of(
@@ -39,16 +39,12 @@ class Trained:
 
     def loader(self, graph: Graph) -> Loader:
         """Batches of `graph`, with its features in the model's order and scale."""
-        own, given = self.feature_names, graph.feature_names
-        if are_id_features(own):
-            graph = replace(graph, features=id_features(graph.ids, own)[0])
-        elif own and given and own != given:
-            places = {name: place for place, name in enumerate(given)}
-            if missing := [name for name in own if name not in places]:
-                raise InputError(
-                    f"The model needs the feature {missing[0]!r}, which this graph lacks. Add it."
-                )
-            graph = replace(graph, features=graph.features[:, [places[name] for name in own]])
+        graph = graph.with_features(self.feature_names)
+        if are_id_features(self.feature_names) and not graph.features.sum():
+            raise InputError(
+                "The model was trained without features, so it knows nodes by their ids, and none of these "
+                "is among them. Train it with features, or on a graph that has these nodes."
+            )
         if graph.features.shape[1] != self.num_features:
             raise InputError(
                 f"The model was trained on {self.num_features:,} features, and this graph has "

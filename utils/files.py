@@ -1,10 +1,10 @@
 """Writing files so that a kill never leaves half of one."""
 
 import json
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from utils.errors import InputError
@@ -12,17 +12,17 @@ from utils.errors import InputError
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a draft's path, with the same suffix. The draft takes the place of `path` once it is whole."""
-    draft = path.with_name(f".draft-{os.getpid()}-{path.name}")
+    """Yield a draft's path, with the same name. The draft takes the place of `path` once it is whole."""
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            yield draft
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path} is not a plain file. Choose another path.")
+        target = path.resolve()  # a link stays a link
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=target.parent, prefix=".") as scratch:
+            yield (draft := Path(scratch, path.name))
+            draft.replace(target)
     except OSError as error:
-        raise InputError(f"Cannot write {path} ({error.strerror}). Choose another --out.") from error
+        raise InputError(f"Cannot write {path} ({error.strerror}). Choose another path.") from error
 
 
 def write_json(path: Path, content: Any) -> None:

@@ -1,0 +1,28 @@
+"""Ctrl-C as a request to stop at the next point where all that was trained can be saved."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+requested = threading.Event()
+
+
+@contextmanager
+def deferred() -> Iterator[None]:
+    """The first Ctrl-C sets `requested`. A second one interrupts as usual."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+
+    def request(*_: Any) -> None:
+        requested.set()
+        signal.signal(signal.SIGINT, previous)
+
+    previous = signal.signal(signal.SIGINT, request)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
+        requested.clear()
