@@ -71,7 +71,7 @@ def test_a_full_batch_gives_the_whole_graphs_loss_and_gradients(settings, seed):
 def test_layerwise_chunks_give_the_whole_graphs_output(build, sparse, monkeypatch):
     graph, model = random_graph(directed=True), build()
     if sparse:
-        features = sp.random_array((60, 50), density=0.03, rng=0)
+        features = sp.random_array((60, 50), density=0.015, rng=0)
         graph = gat.Graph.from_arrays(graph.adjacency, features, directed=True)
     expected = model([graph.features, graph.adjacency]).numpy()
     monkeypatch.setattr(layerwise, "CHUNK_VALUES", 100 * max(hop.output_width for hop in model.hops))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import psutil
 
-from utils.batches.loader import Batch, Loader, tensors
+from utils.batches.loader import SPARSE_BELOW_WITHOUT_LAYOUTS, Batch, Loader, tensors
 from utils.batches.neighborhoods import PADDING, pad
 from utils.nn.base import GraphLayer
 from utils.ops.xla import padded_size
@@ -35,9 +35,12 @@ def chunks(
     layer: GraphLayer, loader: Loader, receivers: np.ndarray, hidden: np.ndarray | None
 ) -> Iterator[tuple[np.ndarray, Batch]]:
     """Runs of the receivers, each with its inputs: the layer below's `hidden` output, or the features."""
-    width = layer.width * (min(1, 8 * loader.density) if hidden is None else 1)
+    projected, given = getattr(layer, "heads", 1) * layer.units, float(layer.width)
+    if hidden is None and loader.density < SPARSE_BELOW_WITHOUT_LAYOUTS:
+        given *= loader.density * projected
+    all_senders_fit = given * loader.graph.num_nodes <= CHUNK_VALUES
     entries = (loader.neighborhoods.counts[receivers] + 1).cumsum()
-    chunk_of_node = entries * max(width, getattr(layer, "heads", 1) * layer.units) // CHUNK_VALUES
+    chunk_of_node = entries * (projected if all_senders_fit else max(projected, given)) // CHUNK_VALUES
     for nodes in np.split(receivers, np.flatnonzero(np.diff(chunk_of_node)) + 1):
         senders, blocks = loader.padded_hops(pad(nodes, padded_size(len(nodes), 1), PADDING), [None])
         features: Any = loader.padded_features(senders) if hidden is None else hidden.take(senders, axis=0)

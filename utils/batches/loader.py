@@ -19,8 +19,8 @@ from utils.ops.sparse import from_scipy, with_layouts
 from utils.ops.xla import padded_size
 
 # Features are multiplied as a sparse matrix below these densities. A dropout mask for each head makes the
-# dense product several times dearer.
-SPARSE_BELOW, SPARSE_BELOW_WITH_MASKS = 0.12, 0.3
+# dense product dearer. Without layouts, the sparse one stores a row for each entry.
+SPARSE_BELOW, SPARSE_BELOW_WITH_MASKS, SPARSE_BELOW_WITHOUT_LAYOUTS = 0.12, 0.3, 0.02
 GRAPH_CHUNK_WIDTH = 8
 WORTH_LAYOUTS = 5000  # entries in the average graph of a set
 
@@ -99,7 +99,7 @@ class Loader:
 
     def padded_features(self, nodes: np.ndarray) -> Any:
         features = self.rows(nodes)
-        if self.density >= SPARSE_BELOW:
+        if self.density >= SPARSE_BELOW_WITHOUT_LAYOUTS:
             return to_dense(features)
         matrix = from_scipy(sp.csr_array(features))
         return pad_matrix(matrix, _few_sizes(len(matrix.rows)), features.shape[1])
