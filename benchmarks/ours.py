@@ -16,7 +16,7 @@ from gat.api import Graph, GraphAttention, prepare_graph, segment_softmax
 from utils.ops.adjacency import as_tensor
 from utils.runs.scoring import Probes
 
-WARM_UP_STEPS = 60  # padded batches compile once for each size
+WARM_UP_STEPS = 80  # padded batches compile once for each size
 
 
 def gat(inputs: Training, **changes: Any) -> Work:

@@ -19,7 +19,7 @@ from pathlib import Path
 
 SECONDS = 1.5
 MIN_CALLS = 3
-SLOW_SECONDS = 4.0  # once this much is timed, fewer calls will do
+SLOW_SECONDS = 9.0  # once this much is timed, fewer calls will do
 LIBRARIES = ("tensorflow", "keras", "spektral", "torch", "torch_geometric", "dgl")
 
 Call = Callable[[], object]

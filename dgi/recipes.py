@@ -65,7 +65,6 @@ RECIPES = {
         negative_drop=0.5,
         graphs_per_batch=1,
         epochs=20,
-        probe_steps=300,
     ),
     "reddit": INDUCTIVE.changed(
         encoder="concat", batch_size=256, fanout=(10, 10, 25), with_replacement=True, lr=1e-5, epochs=150

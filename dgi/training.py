@@ -24,11 +24,12 @@ from utils.nn.gcn import GCN
 from utils.runs import job
 from utils.runs.learner import Learner, TorchAdam
 from utils.runs.loop import Progress
-from utils.runs.rounds import judged_after, judged_by_loss
+from utils.runs.rounds import Rounds, judged_after, judged_by_loss, several_at_once
 from utils.runs.scoring import Probes, can_probe
 from utils.runs.stopping import EarlyStopping
 from utils.runs.trainer import BaseTrainer
 
+SHORT_EPOCH_VALUES = 500_000
 # The raw features need no encoder, but a run is simpler with one that stays unused.
 ENCODERS = {"gcn": GCN, "skip": SkipEncoder, "concat": ConcatEncoder, "raw": GCN}
 
@@ -68,8 +69,7 @@ class Trainer(BaseTrainer):
         build = functools.partial(build_model, recipe, graph.features.shape[1])
         data = self._training_data()
         self.learner = Learner(build, functools.partial(TorchAdam, recipe.lr), training_loss, data, strategy)
-        by_loss = self.learner.steps_per_epoch == 1 and not recipe.keep_last
-        self.rounds = judged_by_loss(self.learner) if by_loss else judged_after(self.learner)
+        self.rounds = self._rounds()
         self.probes = None
         if can_probe(graph):
             width = graph.features.shape[1] if recipe.encoder == "raw" else recipe.hid_units
@@ -92,6 +92,15 @@ class Trainer(BaseTrainer):
     def write_extras(self, out: Path) -> None:
         values = embeddings(self.learner.model, self.recipe, self.loader)
         write_embeddings(out / "embeddings.npy", self.graph.ids, values)
+
+    def _rounds(self) -> Rounds:
+        learner, recipe = self.learner, self.recipe
+        if learner.steps_per_epoch > 1 or recipe.keep_last:
+            return judged_after(learner)
+        values = learner.model.count_params() + self.graph.num_nodes * recipe.hid_units
+        if values < SHORT_EPOCH_VALUES and not isinstance(learner.data, Stream):
+            return several_at_once(learner)
+        return judged_by_loss(learner)
 
     def _probe(self, probes: Probes, seed: int) -> dict[str, Any]:
         rows: Any = self.loader.rows

@@ -20,6 +20,7 @@ import dgi
 import gat
 from dgi.cli import main as dgi_main
 from gat.cli import main as gat_main
+from utils.runs.rounds import EPOCHS_AT_ONCE
 from utils.runs.stopping import EarlyStopping
 
 NEW = ["--edges", EXAMPLE / "new_edges.csv", "--nodes", EXAMPLE / "new_nodes.csv"]
@@ -94,10 +95,12 @@ def test_dgi_embeds_any_graph_as_it_did_its_own(dgi_run, tmp_path, capsys):
     assert record["probes"] == 50 and record["test"] > 0.7
 
 
-def test_dgi_keeps_the_weights_that_produced_the_best_loss_and_follows_its_seed():
-    from dgi.training import Trainer
-
-    trainer = Trainer(gat.Graph.from_arrays(random_graph().adjacency), dgi.Recipe(hid_units=4, epochs=1))
+@pytest.mark.parametrize("short", [0, 10**6])
+def test_dgi_keeps_the_weights_that_produced_the_best_loss_and_follows_its_seed(short, monkeypatch):
+    monkeypatch.setattr(dgi.training, "SHORT_EPOCH_VALUES", short)
+    trainer = dgi.training.Trainer(
+        gat.Graph.from_arrays(random_graph().adjacency), dgi.Recipe(hid_units=4, epochs=1)
+    )
     kept = {}
     for key, seed in (("a", 5), ("b", 6), ("again", 5)):
         trainer.run(seed)
@@ -246,7 +249,7 @@ def test_ctrl_c_keeps_the_best_model_so_far(tmp_path, monkeypatch, example):
         run(dgi_main, "train", *NEW, "--hid-units", 4, "--runs", 2, "--out", tmp_path)
     metrics = json.loads((tmp_path / "metrics.json").read_text())
     assert stop.value.code == 130 and metrics["interrupted"]
-    assert [record["epochs"] for record in metrics["runs"]] == [3]
+    assert [record["epochs"] for record in metrics["runs"]] == [EPOCHS_AT_ONCE]
     assert dgi.embed(tmp_path, example).shape == (60, 4)
 
 

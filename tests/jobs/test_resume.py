@@ -59,8 +59,8 @@ def test_a_killed_table_resumes_to_the_same_figures(tmp_path, monkeypatch):
         "DGI",
         "--quiet",
     ]
-    command += ["--runs", 3, "--epochs", 5, "--out"]
-    victim = python(killed_at(9, "dgi"), *command, tmp_path / "broken")  # inside the second run
+    command += ["--runs", 3, "--epochs", 15, "--out"]
+    victim = python(killed_at(5, "dgi"), *command, tmp_path / "broken")  # inside the second run
     run(dgi_main, *command, tmp_path / "whole")
     assert victim.wait() == -signal.SIGKILL
     (stored,) = (tmp_path / "broken" / "cells").glob("*.json")
@@ -70,7 +70,7 @@ def test_a_killed_table_resumes_to_the_same_figures(tmp_path, monkeypatch):
     assert table("broken") == table("whole") and json.loads(stored.read_text())[0] == first
     text = (tmp_path / "broken" / "table.md").read_text()
     assert text == (tmp_path / "whole" / "table.md").read_text()
-    assert "| Reddit | DGI | not measured | 0 | 0.940 ± 0.001 |" in text and "capped at 5 epochs" in text
+    assert "| Reddit | DGI | not measured | 0 | 0.940 ± 0.001 |" in text and "capped at 15 epochs" in text
 
     save("citeseer.npz", 1)
     run(dgi_main, *command, tmp_path / "broken", "--runs", 1)

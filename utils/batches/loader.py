@@ -21,7 +21,6 @@ from utils.ops.xla import padded_size
 # Features are multiplied as a sparse matrix below these densities. A dropout mask for each head makes the
 # dense product dearer. Without layouts, the sparse one stores a row for each entry.
 SPARSE_BELOW, SPARSE_BELOW_WITH_MASKS, SPARSE_BELOW_WITHOUT_LAYOUTS = 0.12, 0.3, 0.02
-GRAPH_CHUNK_WIDTH = 8
 WORTH_LAYOUTS = 5000  # entries in the average graph of a set
 
 
@@ -77,7 +76,8 @@ class Loader:
     def graphs(self, members: np.ndarray) -> Batch:
         """These graphs of a set as one graph."""
         nodes = np.concatenate([np.zeros(0, int), *(self.nodes_by_graph[member] for member in members)])
-        return self._closed(pad(nodes, padded_size(len(nodes), 8 if len(nodes) > 2048 else 2), PADDING))
+        per_doubling = 8 if len(nodes) > 2048 else 2  # for large batches, padding costs more than compiling
+        return self._closed(pad(nodes, padded_size(len(nodes), per_doubling), PADDING))
 
     def stacked_graphs(self, members: np.ndarray, count: int) -> Batch:
         """As `graphs`, but each padded to one size: the nodes are [count, N], the features [count, N, D]."""
@@ -90,11 +90,13 @@ class Loader:
 
     def _closed(self, nodes: np.ndarray, dense: bool = False) -> Batch:
         block = self.neighborhoods.hop(nodes)[1]
-        # Entries are padded by their number for each node, which varies less than either count.
-        sixteenths = padded_size(-(-16 * len(block.present) // len(nodes)), per_doubling=2)
-        block = pad_block(block, -(-sixteenths * len(nodes) // 16), len(nodes))
+        # Room for entries is set by the densest graph, so that nearly all batches of one size share a program.
+        room = self._most_entries_per_node
+        while room > 1 and room // 2 * len(nodes) >= len(block.present):
+            room //= 2
+        block = pad_block(block, room * len(nodes), len(nodes))
         if self.graph.adjacency.nnz > WORTH_LAYOUTS * len(self.nodes_by_graph):
-            block = block.prepared(GRAPH_CHUNK_WIDTH)
+            block = block.prepared(width=int(np.clip(room // 2, 4, 16)))
         return Batch(nodes, to_dense(self.rows(nodes)) if dense else self.padded_features(nodes), (block,))
 
     def padded_features(self, nodes: np.ndarray) -> Any:
@@ -119,6 +121,11 @@ class Loader:
         stays_sparse = sp.issparse(features) and self.scaling.kind != "standard"
         fits = stays_sparse or 4.0 * features.shape[0] * features.shape[1] < psutil.virtual_memory().total / 8
         return self.scaling.apply(features) if fits else None
+
+    @cached_property
+    def _most_entries_per_node(self) -> int:
+        ids = np.asarray(self.graph.graph_ids)
+        return int(np.ceil((np.bincount(ids, self.neighborhoods.counts + 1) / np.bincount(ids)).max()))
 
     @cached_property
     def nodes_by_graph(self) -> list[np.ndarray]:

@@ -44,11 +44,14 @@ def judged_by_loss(learner: Learner) -> Rounds:
     return rounds
 
 
-def several_at_once(learner: Learner, validate: Callable[[], tf.Tensor], names: Sequence[str]) -> Rounds:
-    """`judged_after` for epochs so short that calling the program would take a large share of their time."""
+def several_at_once(
+    learner: Learner, validate: Callable[[], tf.Tensor] | None = None, names: Sequence[str] = ()
+) -> Rounds:
+    """`judged_after`, or without `validate` `judged_by_loss`, for epochs not much longer than a call."""
 
     def epoch(_: tf.Tensor) -> tuple[Any, ...]:
-        return learner.update(learner.data), validate(), read(learner.weights)
+        before, loss = read(learner.weights), learner.update(learner.data)
+        return (loss, validate(), read(learner.weights)) if validate else (loss, tf.zeros([0]), before)
 
     types = (tf.float32, tf.float32, [tf.float32] * len(learner.weights))
     epochs = compiled(
