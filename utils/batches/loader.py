@@ -90,7 +90,7 @@ class Loader:
 
     def _closed(self, nodes: np.ndarray, dense: bool = False) -> Batch:
         block = self.neighborhoods.hop(nodes)[1]
-        # Room for entries is set by the densest graph, so that nearly all batches of one size share a program.
+        # The densest graph sets the room for entries, so nearly all batches of one size share a program.
         room = self._most_entries_per_node
         while room > 1 and room // 2 * len(nodes) >= len(block.present):
             room //= 2
