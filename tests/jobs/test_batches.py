@@ -148,3 +148,11 @@ def test_one_layer_takes_graphs_whose_chunks_differ_in_width():
     assert len({graph.matrix.layouts[0].first.entries.shape[1] for graph in prepared}) == 2
     for graph, plain in zip(prepared, graphs, strict=True):
         assert_allclose(layer([features, graph]), layer([features, plain]), atol=1e-5)
+
+
+def test_sparse_and_dense_graphs_of_a_set_get_chunks_of_one_width():
+    blocks = [sp.random_array((400, 400), density=density, rng=0) for density in (0.002, 0.1)]
+    graph = gat.Graph.from_arrays(sp.block_diag(blocks), np.ones((800, 1)), graph_ids=np.arange(800) // 400)
+    matrices = [Loader(graph, Scaling("none"), 1).graphs([member]).blocks[0].matrix for member in (0, 1)]
+    assert len(matrices[0].rows) < len(matrices[1].rows) / 8
+    assert [matrix.layouts[0].first.entries.shape[1] for matrix in matrices] == [16, 16]

@@ -199,7 +199,7 @@ def test_fit_on_a_stream_of_graphs_of_different_sizes(rng):
 
 
 def test_fit_on_one_graph_with_sparse_features(rng):
-    x, adjacency = sp.random_array((20, 30), density=0.1, rng=rng), random_graph(rng, 20, density=0.05)[1]
+    x, adjacency = sp.random_array((20, 200), density=0.015, rng=rng), random_graph(rng, 20, density=0.05)[1]
     graph = gat.Graph.from_arrays(adjacency, x, rng.integers(2, size=20))
     model, data = compiled(gat.GAT(2, [], [2])), gat.graph_dataset(graph, "train")
     assert isinstance(data.element_spec[0][0], tf.SparseTensorSpec)

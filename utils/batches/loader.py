@@ -96,7 +96,7 @@ class Loader:
             room //= 2
         block = pad_block(block, room * len(nodes), len(nodes))
         if self.graph.adjacency.nnz > WORTH_LAYOUTS * len(self.nodes_by_graph):
-            block = block.prepared(width=int(np.clip(room // 2, 4, 16)))
+            block = block.prepared(width=int(np.clip(self._most_entries_per_node // 2, 4, 16)))
         return Batch(nodes, to_dense(self.rows(nodes)) if dense else self.padded_features(nodes), (block,))
 
     def padded_features(self, nodes: np.ndarray) -> Any:

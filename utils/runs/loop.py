@@ -5,6 +5,7 @@ import json
 import math
 import time
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -65,7 +66,7 @@ def fit(
     bar = tqdm(
         desc=f"seed {seed}", initial=start, unit="epoch" if steps == 1 else "step", disable=quiet, leave=False
     )
-    with bar:
+    with bar, closing(next_rounds):  # a prefetching thread that is left running would block the exit
         while not stopping.done and not interrupts.requested.is_set():
             for step in itertools.takewhile(lambda _: not stopping.done, next(next_rounds)):
                 if not math.isfinite(step.loss):

@@ -1,7 +1,7 @@
 """Ways to advance a learner: functions of (seed, first step) that yield rounds of one step or more."""
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,13 +19,13 @@ class Step(NamedTuple):
     outcome: Callable[[], tuple[Record, list[Any]]]  # for the end of an epoch: measures, and their weights
 
 
-Rounds = Callable[[int, int], Iterator[list[Step]]]
+Rounds = Callable[[int, int], Generator[list[Step], None, None]]
 
 
 def judged_after(learner: Learner, validate: Callable[[], Record] = dict) -> Rounds:
     """An epoch is judged by the weights that it ends with."""
 
-    def rounds(seed: int, start: int) -> Iterator[list[Step]]:
+    def rounds(seed: int, start: int) -> Generator[list[Step], None, None]:
         for loss in learner.updates(seed, start):
             yield [Step(float(loss), lambda: (validate(), read(learner.weights)))]
 
@@ -35,7 +35,7 @@ def judged_after(learner: Learner, validate: Callable[[], Record] = dict) -> Rou
 def judged_by_loss(learner: Learner) -> Rounds:
     """A one-step epoch is judged by its loss, which the weights from before its update produced."""
 
-    def rounds(seed: int, start: int) -> Iterator[list[Step]]:
+    def rounds(seed: int, start: int) -> Generator[list[Step], None, None]:
         updates = learner.updates(seed, start)
         while True:
             before = read(learner.weights)
@@ -58,7 +58,7 @@ def several_at_once(
         lambda: tf.map_fn(epoch, tf.range(EPOCHS_AT_ONCE), parallel_iterations=1, fn_output_signature=types)
     )
 
-    def rounds(seed: int, start: int) -> Iterator[list[Step]]:
+    def rounds(seed: int, start: int) -> Generator[list[Step], None, None]:
         while True:
             losses, measures, weights = tf.nest.map_structure(np.asarray, epochs())
             records = [dict(zip(names, row, strict=True)) for row in measures.tolist()]
