@@ -132,7 +132,7 @@ class Trainer(BaseTrainer):
         return compiled(lambda: tf.stack(loss_and_score(model([batch.features, batch.adjacency]), labels)))
 
     def _values_held(self, mask: np.ndarray) -> float:
-        """An estimate of the numbers in memory during an update on these nodes. The factors were measured."""
+        """An estimate of the numbers in memory during an update on these nodes."""
         recipe, neighborhoods = self.recipe, self.loader.neighborhoods
         fields = neighborhoods.field(np.flatnonzero(mask), recipe.depth)[::-1]
         width, total = float(self.graph.features.shape[1]), 0.0
