@@ -76,8 +76,7 @@ class Loader:
     def graphs(self, members: np.ndarray) -> Batch:
         """These graphs of a set as one graph."""
         nodes = np.concatenate([np.zeros(0, int), *(self.nodes_by_graph[member] for member in members)])
-        per_doubling = 8 if len(nodes) > 2048 else 2  # for large batches, padding costs more than compiling
-        return self._closed(pad(nodes, padded_size(len(nodes), per_doubling), PADDING))
+        return self._closed(pad(nodes, padded_size(len(nodes)), PADDING))
 
     def stacked_graphs(self, members: np.ndarray, count: int) -> Batch:
         """As `graphs`, but each padded to one size: the nodes are [count, N], the features [count, N, D]."""
