@@ -14,7 +14,7 @@ from utils.ops.checks import checked_size, require_shape
 from utils.ops.projection import project
 from utils.ops.random import next_key
 from utils.ops.sparse import Features, SparseMatrix
-from utils.ops.xla import differentiable, first_rows
+from utils.ops.xla import differentiable, first_rows, stored
 
 # Keras cannot reload `tf.nn.elu`, which the originals pass, so its own equal is taken.
 TF_ACTIVATIONS = ("elu", "relu", "selu", "leaky_relu", "sigmoid", "softplus", "tanh")
@@ -27,6 +27,16 @@ def glorot(fan_in: int, fan_out: int) -> keras.Initializer:
     """Glorot uniform with the given fans, which Keras would take from the shape of a fused weight."""
     limit = math.sqrt(6 / (fan_in + fan_out))
     return keras.initializers.RandomUniform(-limit, limit)
+
+
+@tf.custom_gradient
+def prelu(x: tf.Tensor, slope: tf.Tensor) -> Any:
+    def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        # The automatic gradient stores three more arrays. A written-out sum fuses with its terms.
+        parts = tf.split(upstream * tf.minimum(x, 0), math.gcd(x.shape[-1], 8), axis=-1)
+        return tf.where(x > 0, upstream, slope * upstream), tf.reduce_sum(stored(tf.add_n(parts)))
+
+    return tf.where(x > 0, x, slope * x), gradient
 
 
 class GraphLayer(TakesGraphs):
@@ -107,7 +117,7 @@ class GraphLayer(TakesGraphs):
 
     def activate(self, x: tf.Tensor) -> tf.Tensor:
         if self.activation == "prelu":
-            return tf.where(x > 0, x, self.read(self.slope) * x)
+            return prelu(x, self.read(self.slope))
         return self.activation(x)
 
     def read(self, weight: keras.Variable) -> tf.Tensor:

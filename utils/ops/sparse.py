@@ -10,7 +10,7 @@ import tensorflow as tf
 from utils.ops.xla import length, stored
 
 CHUNK_WIDTHS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
-SCATTER_COST = 6  # adding a chunk to its row takes as long as gathering this many entries
+SCATTER_COST = 14  # adding a chunk to its row takes as long as gathering this many entries
 SLOT_COST = 500  # and each slot of a chunk makes the program longer to compile
 LANES = 16
 
@@ -109,15 +109,20 @@ def _product(matrix: SparseMatrix, weights: tf.Tensor, dense: tf.Tensor) -> tf.T
 def _dots(left: tf.Tensor, rows: tf.Tensor, right: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
     """`left[rows] . right[columns]` over the last axis, written out in vector-wide slices to fuse."""
     _, heads, width = right.shape
-    if width <= LANES and heads > 1:  # narrow heads fill a vector side by side
-        sides = [tf.unstack(stored(tf.transpose(side, [0, 2, 1])), axis=1) for side in (left, right)]
-    else:
-        count = -(-width // LANES)
-        sides = [
-            tf.split(tf.pad(side, [[0, 0], [0, 0], [0, -width % count]]), count, 2) for side in (left, right)
-        ]
-    dots = tf.add_n([tf.gather(a, rows) * tf.gather(b, columns) for a, b in zip(*sides, strict=True)])
-    return stored(dots if dots.shape.rank == 2 else tf.add_n(tf.unstack(dots, axis=2)))
+    narrow = width <= LANES and heads > 1  # narrow heads fill the vectors side by side
+    count = -(-width * heads // (2 * LANES)) if narrow else -(-width // LANES)
+    count = min(count, width)
+    lanes = -(-width // count)
+
+    def slices(side: tf.Tensor) -> list[tf.Tensor]:
+        side = tf.pad(side, [[0, 0], [0, 0], [0, lanes * count - width]])
+        if narrow:
+            side = stored(tf.reshape(tf.transpose(side, [0, 2, 1]), [length(side), lanes * count * heads]))
+        return tf.split(side, count, -1)
+
+    pairs = zip(slices(left), slices(right), strict=True)
+    sums = stored(tf.add_n([tf.gather(a, rows) * tf.gather(b, columns) for a, b in pairs]))
+    return stored(tf.add_n(tf.split(sums, lanes, 1) if narrow else tf.unstack(sums, axis=2)))
 
 
 def from_scipy(matrix: Any) -> SparseMatrix:
