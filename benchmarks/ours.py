@@ -14,13 +14,14 @@ from dgi import training as dgi_training
 from gat import training as gat_training
 from gat.api import Graph, GraphAttention, prepare_graph, segment_softmax
 from utils.ops.adjacency import as_tensor
+from utils.runs.rounds import Step
 from utils.runs.scoring import Probes
 
 WARM_UP_STEPS = 80  # padded batches compile once for each size
 
 
 def gat(inputs: Training, **changes: Any) -> Work:
-    return _epochs(_gat_trainer(inputs, **changes))
+    return _epochs(gat_trainer(inputs, **changes))
 
 
 def gat_dense(inputs: Training) -> Work:
@@ -32,7 +33,7 @@ def gat_batches(inputs: Training) -> Work:
 
 
 def gat_sampled(inputs: Training) -> Work:
-    trainer = _gat_trainer(inputs, batch_size=inputs.recipe.batch_size, fanout=inputs.recipe.fanouts)
+    trainer = gat_trainer(inputs, batch_size=inputs.recipe.batch_size, fanout=inputs.recipe.fanouts)
     rounds = trainer.rounds(0, 0)
 
     def steps() -> None:
@@ -43,8 +44,7 @@ def gat_sampled(inputs: Training) -> Work:
 
 
 def dgi(inputs: Training) -> Work:
-    recipe = dgi_training.RECIPES["default"].changed(scaling="none", hid_units=inputs.recipe.hid_units[0])
-    return _epochs(dgi_training.Trainer(_graph(inputs), recipe))
+    return _epochs(dgi_trainer(inputs))
 
 
 def dgi_reddit(inputs: Training) -> Work:
@@ -105,23 +105,30 @@ def _graph(inputs: Training) -> Graph:
     )
 
 
-def _gat_trainer(inputs: Training, **changes: Any) -> gat_training.Trainer:
+def gat_trainer(inputs: Training, **changes: Any) -> gat_training.Trainer:
     given = inputs.recipe
     settings = {name: getattr(given, name) for name in ("hid_units", "n_heads", "residual", "l2_coef", "lr")}
     settings |= {"scaling": "none", "ffd_drop": given.dropout, "attn_drop": given.dropout}
     return gat_training.Trainer(_graph(inputs), gat_training.Recipe(**settings, **changes))
 
 
+def dgi_trainer(inputs: Training) -> dgi_training.Trainer:
+    recipe = dgi_training.RECIPES["default"].changed(scaling="none", hid_units=inputs.recipe.hid_units[0])
+    return dgi_training.Trainer(_graph(inputs), recipe)
+
+
 def _epochs(trainer: Any) -> Work:
     rounds, steps = trainer.rounds(0, 0), trainer.learner.steps_per_epoch
 
+    def advance(count: int) -> list[Step]:
+        taken = list[Step]()
+        while len(taken) < count:
+            taken += next(rounds)
+        return taken
+
     def call() -> int:
-        for _ in range(steps):
-            last = next(rounds)
-        return len([step.outcome() for step in last])
+        return len([step.outcome() for step in advance(steps)[steps - 1 :: steps]])
 
-    def warm_up() -> None:
-        for _ in range(WARM_UP_STEPS if steps > 1 else 1):
-            next(rounds)
-
+    # Whole epochs, so that each timed call is one.
+    warm_up = functools.partial(advance, steps * -(-WARM_UP_STEPS // steps) if steps > 1 else 1)
     return Work(call, epochs=call(), warm_up=warm_up)

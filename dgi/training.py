@@ -14,7 +14,7 @@ from dgi.models import DGI
 from dgi.recipes import RECIPES, Recipe
 from utils.batches import layerwise
 from utils.batches.loader import SPARSE_BELOW, Batch, Loader
-from utils.batches.streams import Stream, sample_loader
+from utils.batches.streams import Stream, graph_stream, sample_loader
 from utils.data.features import to_dense
 from utils.data.graph import Graph
 from utils.data.scaling import Scaling
@@ -133,8 +133,12 @@ class Trainer(BaseTrainer):
             )
         if self.by_graph:
             sizes = np.array([len(members) for members in loader.nodes_by_graph])
-            return Stream(
-                np.arange(len(sizes)), sizes, recipe.graphs_per_batch, functools.partial(self._graphs, loader)
+            return graph_stream(
+                loader,
+                np.arange(len(sizes)),
+                sizes,
+                recipe.graphs_per_batch,
+                functools.partial(self._graphs, loader),
             )
         width = graph.features.shape[1] * (10 * loader.density if loader.density < SPARSE_BELOW else 3)
         self.require_whole_graph_fits(

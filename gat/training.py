@@ -11,7 +11,7 @@ from gat.models import GAT, ConstGAT, GCNClassifier, SpGAT
 from gat.recipes import RECIPES, Recipe
 from utils.batches import layerwise
 from utils.batches.loader import SPARSE_BELOW, SPARSE_BELOW_WITH_MASKS, Batch, tensors
-from utils.batches.streams import Stream, sample_loader
+from utils.batches.streams import Stream, graph_stream, sample_loader
 from utils.data.graph import Graph
 from utils.errors import InputError, require_memory
 from utils.ops.xla import compiled
@@ -67,6 +67,7 @@ class Trainer(BaseTrainer):
         data = self._training_data()
         self.learner = Learner(build, functools.partial(adam, recipe.lr), training_loss, data, strategy)
         self.names = {"loss": "val_loss", "score": f"val_{metric_name(graph)}"}
+        self.validate = self._evaluator(graph.val_mask)
         self.rounds = self._rounds()
         self.test = self._evaluator(graph.test_mask, once=True) if graph.test_mask.any() else None
 
@@ -94,8 +95,12 @@ class Trainer(BaseTrainer):
             )
         if self.by_graph:
             members, sizes = np.unique_counts(np.asarray(self.graph.graph_ids)[nodes])
-            return Stream(
-                members, sizes, recipe.graphs_per_batch, lambda own, *_: self._labelled(loader.graphs(own))
+            return graph_stream(
+                loader,
+                members,
+                sizes,
+                recipe.graphs_per_batch,
+                lambda own, *_: self._labelled(loader.graphs(own)),
             )
         values = max(map(self._values_held, (self.graph.train_mask, self.graph.val_mask)))
         if recipe.dense:
@@ -111,7 +116,7 @@ class Trainer(BaseTrainer):
         return batch, labels
 
     def _rounds(self) -> Rounds:
-        learner, names, validate = self.learner, [*self.names.values()], self._evaluator(self.graph.val_mask)
+        learner, names, validate = self.learner, [*self.names.values()], self.validate
         if (
             isinstance(learner.data, Stream)
             or self._values_held(self.graph.train_mask | self.graph.val_mask) > SHORT_EPOCH_VALUES

@@ -61,7 +61,7 @@ def test_gat(name, dense, pruned):
     expected = logits, golden["loss"], stacked(golden, "gradients", model)
     for ours, theirs in zip(tf.nest.flatten(results()), tf.nest.flatten(expected), strict=True):
         assert_allclose(ours, theirs, atol=1e-5, rtol=0)
-    updates = learner.updates(0)
+    updates = (loss for (loss,) in learner.updates(0))
     assert_allclose([next(updates) for _ in range(20)], golden["losses"], atol=1e-5, rtol=0)
     assert_allclose(model(whole), golden["logits_after"], atol=1e-4, rtol=0)
 

@@ -72,7 +72,7 @@ class GraphAttention(GraphLayer):
     def attend(self, x: Features, block: Block, key: Any, edge_features: Any) -> tuple[tf.Tensor, tf.Tensor]:
         z = self.project(x, self.kernel, self.in_drop, key)  # [S, H, F]
         alpha = block.softmax(self.scores(x, z, block, key, edge_features))  # [edges, H]
-        out = block.weighted_sum(dropout(alpha, self.coef_drop, key, 1), dropout(z, self.in_drop, key, 2))
+        out = self.weighted_sum(dropout(alpha, self.coef_drop, key, 1), x, z, block, key)
         out += self.read(self.bias)  # [R, H, F]
         if self.residual:
             out += self.skip(x, block, key)
@@ -83,7 +83,7 @@ class GraphAttention(GraphLayer):
         if self.v2:
             own, other = self.project_receivers(x, self.self_kernel, block, self.in_drop, key), z
         else:
-            own, other = self.dot(z, self.self_kernel, self.neighbor_kernel)
+            own, other = self.node_scores(x, z, key)
             own, other = own[: block.num_receivers], other + self.read(self.neighbor_bias)
         e = block.at_receivers(own + self.read(self.self_bias)) + block.at_senders(other)
         if edge_features is not None:
@@ -92,6 +92,26 @@ class GraphAttention(GraphLayer):
             e *= tf.reshape(block.weights, [-1] + [1] * (e.shape.rank - 1))
         e = tf.nn.leaky_relu(e, LEAKY_SLOPE)
         return self.dot(e, self.score_kernel)[0] if self.v2 else e
+
+    def node_scores(self, x: Features, z: tf.Tensor, key: Any) -> list[tf.Tensor]:
+        """z . a_self and z . a_neighbor, [S, H] each."""
+        vectors = self.self_kernel, self.neighbor_kernel
+        if self.projects_last(x, key):
+            return [x @ folded for folded in self.dot(self.read(self.kernel), *vectors)]
+        return self.dot(z, *vectors)
+
+    def weighted_sum(self, alpha: tf.Tensor, x: Any, z: tf.Tensor, block: Block, key: Any) -> tf.Tensor:
+        """sum_j alpha_ij z_j, [R, H, F]."""
+        if not self.projects_last(x, key):
+            return block.weighted_sum(alpha, dropout(z, self.in_drop, key, 2))
+        sums = block.weighted_sum(alpha, tf.stack([x] * self.heads, axis=1))
+        kernel = self.read(self.kernel)
+        return tf.stack([sums[:, head] @ kernel[:, head] for head in range(self.heads)], axis=1)
+
+    def projects_last(self, x: Features, key: Any) -> bool:
+        """Without dropout the sums commute with W. If x is far narrower than z, z is then never computed."""
+        plain = isinstance(x, tf.Tensor) and not self.v2 and (key is None or not self.in_drop)
+        return plain and self.units >= max(4 * self.width, 64)
 
     def edge_term(self, features: tf.Tensor, block: Block) -> tf.Tensor:
         if not self.preprocessed:  # as in PyG, a self-loop gets the mean features of its node's other edges

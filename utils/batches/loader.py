@@ -1,5 +1,6 @@
 """Batches of one graph's nodes: a receptive field, a sample of one, or some of the graphs of a set."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -15,13 +16,13 @@ from utils.data.features import Matrix, to_dense
 from utils.data.graph import Graph
 from utils.data.scaling import Scaling
 from utils.ops.blocks import Block, SparseBlock
-from utils.ops.sparse import from_scipy, with_layouts
+from utils.ops.sparse import Room, from_scipy, further_chunks, with_layouts
 from utils.ops.xla import padded_size
 
 # Features are multiplied as a sparse matrix below these densities. A dropout mask for each head makes the
 # dense product dearer. Without layouts, the sparse one stores a row for each entry.
 SPARSE_BELOW, SPARSE_BELOW_WITH_MASKS, SPARSE_BELOW_WITHOUT_LAYOUTS = 0.12, 0.3, 0.02
-WORTH_LAYOUTS = 5000  # entries in the average graph of a set
+LARGE_GRAPH_ENTRIES = 5000  # in the average graph of a set
 
 
 class Batch(NamedTuple):
@@ -76,7 +77,7 @@ class Loader:
     def graphs(self, members: np.ndarray) -> Batch:
         """These graphs of a set as one graph."""
         nodes = np.concatenate([np.zeros(0, int), *(self.nodes_by_graph[member] for member in members)])
-        return self._closed(pad(nodes, padded_size(len(nodes)), PADDING))
+        return self._closed(pad(nodes, padded_size(len(nodes), 8 if self.large_graphs else 4), PADDING))
 
     def stacked_graphs(self, members: np.ndarray, count: int) -> Batch:
         """As `graphs`, but each padded to one size: the nodes are [count, N], the features [count, N, D]."""
@@ -90,12 +91,13 @@ class Loader:
     def _closed(self, nodes: np.ndarray, dense: bool = False) -> Batch:
         block = self.neighborhoods.hop(nodes)[1]
         # The densest graph sets the room for entries, so nearly all batches of one size share a program.
-        room = self._most_entries_per_node
-        while room > 1 and room // 2 * len(nodes) >= len(block.present):
-            room //= 2
-        block = pad_block(block, room * len(nodes), len(nodes))
-        if self.graph.adjacency.nnz > WORTH_LAYOUTS * len(self.nodes_by_graph):
-            block = block.prepared(width=int(np.clip(self._most_entries_per_node // 2, 4, 16)))
+        per_node = self._most_entries_per_node
+        while per_node > 1 and per_node // 2 * len(nodes) >= len(block.present):
+            per_node //= 2
+        block = pad_block(block, per_node * len(nodes), len(nodes))
+        if self.large_graphs:
+            width, further = self._room
+            block = block.prepared(Room(width, min(further, per_node / width)))
         return Batch(nodes, to_dense(self.rows(nodes)) if dense else self.padded_features(nodes), (block,))
 
     def padded_features(self, nodes: np.ndarray) -> Any:
@@ -121,10 +123,24 @@ class Loader:
         fits = stays_sparse or 4.0 * features.shape[0] * features.shape[1] < psutil.virtual_memory().total / 8
         return self.scaling.apply(features) if fits else None
 
+    @property
+    def large_graphs(self) -> bool:
+        """Whether steps on a set's graphs are long enough to repay layouts, and programs for more sizes."""
+        return self.graph.adjacency.nnz > LARGE_GRAPH_ENTRIES * len(self.nodes_by_graph)
+
     @cached_property
     def _most_entries_per_node(self) -> int:
+        return math.ceil(self._highest_mean(self.neighborhoods.counts + 1))
+
+    @cached_property
+    def _room(self) -> Room:
+        width, neighbors = int(np.clip(self._most_entries_per_node // 2, 4, 16)), self.neighborhoods.neighbors
+        both_ways = self.neighborhoods.counts, np.bincount(neighbors.indices, minlength=neighbors.shape[0])
+        return Room(width, max(self._highest_mean(further_chunks(n + 1, width, width)) for n in both_ways))
+
+    def _highest_mean(self, of_nodes: np.ndarray) -> float:
         ids = np.asarray(self.graph.graph_ids)
-        return int(np.ceil((np.bincount(ids, self.neighborhoods.counts + 1) / np.bincount(ids)).max()))
+        return float((np.bincount(ids, of_nodes) / np.bincount(ids)).max())
 
     @cached_property
     def nodes_by_graph(self) -> list[np.ndarray]:

@@ -25,6 +25,7 @@ class Stream:
     sizes: np.ndarray
     batch_size: int
     load: Callable[[np.ndarray, int, int], Any]
+    steps_per_call: int = 1
 
     @property
     def steps_per_epoch(self) -> int:
@@ -54,9 +55,17 @@ class Stream:
             replicas = range(context.input_pipeline_id * local, (context.input_pipeline_id + 1) * local)
             shares = functools.partial(self.shares, seed, start, replicas, total)
             specs = tf.nest.map_structure(_spec_of_any_size, next(shares()))
-            return tf.data.Dataset.from_generator(shares, output_signature=specs).prefetch(local)
+            batches = tf.data.Dataset.from_generator(shares, output_signature=specs)
+            return batches.prefetch(local * self.steps_per_call)
 
         return strategy.distribute_datasets_from_function(dataset)
+
+
+def graph_stream(
+    loader: Loader, members: np.ndarray, sizes: np.ndarray, batch_size: int, load: Callable[..., Any]
+) -> Stream:
+    """Batches of whole graphs. A step on small ones takes not much longer than a call, so they share one."""
+    return Stream(members, sizes, batch_size, load, steps_per_call=1 if loader.large_graphs else 16)
 
 
 def sample_loader(loader: Loader, fanout: tuple[int, ...], replace: bool = False) -> Callable[..., Batch]:

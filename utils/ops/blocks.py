@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from utils.ops.sparse import SparseMatrix, gather, matmul, with_layouts
+from utils.ops.sparse import Room, SparseMatrix, gather, matmul, with_layouts
 from utils.ops.xla import length
 from utils.segment import softmax
 
@@ -31,9 +31,9 @@ class SparseBlock(NamedTuple):
     def weights(self) -> tf.Tensor:
         return self.matrix.values
 
-    def prepared(self, width: int = 0) -> "SparseBlock":
+    def prepared(self, room: Room | None = None) -> "SparseBlock":
         """A block of NumPy arrays, laid out for fast products."""
-        matrix = with_layouts(self.matrix, self.present, width)
+        matrix = with_layouts(self.matrix, self.present, room)
         return SparseBlock(matrix, np.append(self.present, False), self.degrees)
 
     def at_receivers(self, x: tf.Tensor) -> tf.Tensor:

@@ -1,6 +1,7 @@
 """Sparse times dense, from gathers and sums that XLA fuses. Nothing of size entries x width is stored."""
 
 import itertools
+import math
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -13,6 +14,7 @@ CHUNK_WIDTHS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
 SCATTER_COST = 14  # adding a chunk to its row takes as long as gathering this many entries
 SLOT_COST = 500  # and each slot of a chunk makes the program longer to compile
 LANES = 16
+NARROW_HEAD = 64
 
 
 class Chunks(NamedTuple):
@@ -28,6 +30,13 @@ class Layout(NamedTuple):
     first: Chunks
     further: Chunks
     further_rows: tf.Tensor
+
+
+class Room(NamedTuple):
+    """What fixes the shapes of layouts, so that matrices of one size share a program."""
+
+    width: int  # of all chunks
+    further: float  # chunks to a row
 
 
 class SparseMatrix(NamedTuple):
@@ -109,9 +118,10 @@ def _product(matrix: SparseMatrix, weights: tf.Tensor, dense: tf.Tensor) -> tf.T
 def _dots(left: tf.Tensor, rows: tf.Tensor, right: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
     """`left[rows] . right[columns]` over the last axis, written out in vector-wide slices to fuse."""
     _, heads, width = right.shape
-    narrow = width <= LANES and heads > 1  # narrow heads fill the vectors side by side
-    count = -(-width * heads // (2 * LANES)) if narrow else -(-width // LANES)
-    count = min(count, width)
+    # With 16 values or fewer to a slice, XLA vectorises across entries, which is three times slower. So
+    # narrow heads lie side by side. Wide ones are bound by memory, and do better without the transposing.
+    narrow = width <= NARROW_HEAD
+    count = min(width, -(-width * heads // (2 * LANES))) if narrow else -(-width // LANES)
     lanes = -(-width // count)
 
     def slices(side: tf.Tensor) -> list[tf.Tensor]:
@@ -132,28 +142,31 @@ def from_scipy(matrix: Any) -> SparseMatrix:
     return SparseMatrix(rows, columns, entries.data, np.zeros((*entries.shape, 0), np.float32))
 
 
-def with_layouts(matrix: SparseMatrix, used: np.ndarray | None = None, width: int = 0) -> SparseMatrix:
+def with_layouts(
+    matrix: SparseMatrix, used: np.ndarray | None = None, room: Room | None = None
+) -> SparseMatrix:
     """Prepare a matrix of NumPy arrays for fast products with its `used` entries.
 
-    It gains a last entry of 0, whose weight must be 0 in every product. With a fixed `width` of chunks, the
-    shapes of the layouts follow from the matrix's shapes alone.
+    It gains a last entry of 0, whose weight must be 0 in every product.
     """
     entries = np.arange(len(matrix.rows)) if used is None else np.flatnonzero(used)
     rows, columns, values = (np.pad(part, (0, 1)) for part in matrix[:3])
     num_rows, num_columns, _ = matrix.frame.shape
-    layouts = _cut(entries, rows, columns, num_rows, width), _cut(entries, columns, rows, num_columns, width)
+    layouts = _cut(entries, rows, columns, num_rows, room), _cut(entries, columns, rows, num_columns, room)
     return SparseMatrix(rows, columns, values, matrix.frame, layouts)
 
 
-def _cut(entries: np.ndarray, rows: np.ndarray, columns: np.ndarray, num_rows: int, width: int) -> Layout:
+def _cut(
+    entries: np.ndarray, rows: np.ndarray, columns: np.ndarray, num_rows: int, room: Room | None
+) -> Layout:
     one_each = (entries, rows[entries], np.arange(len(entries) + 1))
     by_row = sp.csc_array(one_each, shape=(num_rows, len(entries))).tocsr()  # a counting sort
     counts = np.diff(by_row.indptr)
-    first_width, further_width = (width, width) if width else _cheapest_widths(counts)
-    further = _further_chunks(counts, first_width, further_width)
+    first_width, further_width = (room.width, room.width) if room else _cheapest_widths(counts)
+    further = further_chunks(counts, first_width, further_width)
     further_rows = np.arange(num_rows, dtype=np.int32).repeat(further)
-    if width:
-        further_rows = np.pad(further_rows, (0, len(rows) // width - len(further_rows)))
+    if room:
+        further_rows = np.pad(further_rows, (0, math.ceil(room.further * num_rows) - len(further_rows)))
 
     # Both tables lie in one flat array while the entries are put in their slots.
     rank, split = np.arange(len(entries)) - by_row.indptr[:-1].repeat(counts), num_rows * first_width
@@ -168,7 +181,7 @@ def _cut(entries: np.ndarray, rows: np.ndarray, columns: np.ndarray, num_rows: i
     return Layout(Chunks(head, columns[head]), Chunks(tail, columns[tail]), further_rows)
 
 
-def _further_chunks(counts: np.ndarray, first_width: int, further_width: int) -> np.ndarray:
+def further_chunks(counts: np.ndarray, first_width: int, further_width: int) -> np.ndarray:
     return -(-np.maximum(counts - first_width, 0) // further_width)
 
 
@@ -176,7 +189,7 @@ def _cheapest_widths(counts: np.ndarray) -> tuple[int, int]:
     sizes, rows = np.unique_counts(counts)
 
     def cost(widths: tuple[int, int]) -> int:
-        further = rows @ _further_chunks(sizes, *widths)
+        further = rows @ further_chunks(sizes, *widths)
         slots = (len(counts) + SLOT_COST) * widths[0] + (further + SLOT_COST) * widths[1]
         return slots + further * SCATTER_COST
 

@@ -1,6 +1,5 @@
 """A model with its optimiser and one compiled update, which serves every seed."""
 
-import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -13,6 +12,7 @@ from utils.errors import InputError
 from utils.ops.xla import compiled
 
 EPSILON = 1e-8
+SCRATCH_BYTES = 1 << 30
 
 
 def adam(lr: float) -> keras.optimizers.Adam:
@@ -53,7 +53,7 @@ class Learner:
         self._fresh_optimizer = read(self.optimizer.variables)
         self.compiled_update = compiled(self.update)
         self._update_on_data = compiled(lambda: self.update(self.data))
-        self._update_on_next = tf.function(self._update_replicas, autograph=False)
+        self._update_on_next = tf.function(self._several_updates, autograph=False)
 
     def reset(self, seed: int) -> None:
         """Start again from the weights and random streams of a new model."""
@@ -67,12 +67,24 @@ class Learner:
         self.optimizer.apply(tape.gradient(objective, self.weights), self.weights)
         return loss
 
-    def updates(self, seed: int, start: int = 0) -> Iterator[tf.Tensor]:
-        """Take a step for each item asked for, from step `start` on, and yield its loss."""
-        if not isinstance(self.data, Stream):
-            return (self._update_on_data() for _ in itertools.count())
+    def updates(self, seed: int, start: int = 0) -> Iterator[list[float]]:
+        """From step `start` on, take some steps of one epoch for each item asked for: their losses."""
+        while not isinstance(self.data, Stream):
+            yield [float(self._update_on_data())]
+        _reserve_scratch()
         batches = iter(self.data.distributed(self.strategy, seed, start))
-        return (self._update_on_next(batches) for _ in itertools.count())
+        while True:
+            count = min(self.data.steps_per_call, self.steps_per_epoch - start % self.steps_per_epoch)
+            yield self._update_on_next(batches, tf.constant(count)).numpy().tolist()
+            start += count
+
+    def _several_updates(self, batches: Iterator[Any], count: tf.Tensor) -> tf.Tensor:
+        return tf.map_fn(
+            lambda _: self._update_replicas(batches),
+            tf.range(count),
+            parallel_iterations=1,
+            fn_output_signature=tf.float32,
+        )
 
     def _update_replicas(self, batches: Iterator[Any]) -> tf.Tensor:
         shares = next(batches)
@@ -80,6 +92,15 @@ class Learner:
             return self.compiled_update(*shares)
         # XLA cannot compile the exchange of gradients, so here each layer compiles itself.
         return self.strategy.reduce("SUM", self.strategy.run(self.update, shares), axis=None)
+
+
+def _reserve_scratch() -> None:
+    """Have TensorFlow's allocator take one large region, whose pages cost nothing until they are used.
+
+    Else it fits regions to the first steps, batches fragment them, and each larger step needs a new one.
+    """
+    with tf.device("cpu"):
+        tf.raw_ops.Empty(shape=[SCRATCH_BYTES], dtype=tf.uint8)
 
 
 def read(variables: Sequence[keras.Variable]) -> list[tf.Tensor]:

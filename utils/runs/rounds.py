@@ -26,8 +26,8 @@ def judged_after(learner: Learner, validate: Callable[[], Record] = dict) -> Rou
     """An epoch is judged by the weights that it ends with."""
 
     def rounds(seed: int, start: int) -> Generator[list[Step], None, None]:
-        for loss in learner.updates(seed, start):
-            yield [Step(float(loss), lambda: (validate(), read(learner.weights)))]
+        for losses in learner.updates(seed, start):
+            yield [Step(loss, lambda: (validate(), read(learner.weights))) for loss in losses]
 
     return rounds
 
@@ -39,7 +39,7 @@ def judged_by_loss(learner: Learner) -> Rounds:
         updates = learner.updates(seed, start)
         while True:
             before = read(learner.weights)
-            yield [Step(float(next(updates)), functools.partial(_outcome, {}, before))]
+            yield [Step(next(updates)[0], functools.partial(_outcome, {}, before))]
 
     return rounds
 
