@@ -11,6 +11,7 @@ from utils.nn.base import GraphLayer, glorot, serializable
 from utils.ops.adjacency import as_tensor, shape_of
 from utils.ops.blocks import Block, SparseBlock
 from utils.ops.checks import checked_rate, checked_size
+from utils.ops.projection import dots
 from utils.ops.random import dropout
 from utils.ops.sparse import Features
 
@@ -129,11 +130,7 @@ class GraphAttention(GraphLayer):
         return projected + self.read(self.skip_bias)
 
     def dot(self, x: tf.Tensor, *kernels: keras.Variable) -> list[tf.Tensor]:
-        """For each kernel [H, F], `x` [..., H, F] times each head's vector: [..., H]."""
-        # One product with a block-diagonal matrix is far faster than sums over a short axis.
-        diagonal = tf.eye(self.heads, dtype=x.dtype)[:, tf.newaxis]
-        matrix = tf.concat([self.read(kernel)[..., tf.newaxis] * diagonal for kernel in kernels], axis=-1)
-        return tf.split(tf.tensordot(x, matrix, 2), len(kernels), axis=-1)
+        return dots(x, *map(self.read, kernels))
 
     def propagate(self, x: Features, block: Block, key: Any, edge_features: Any) -> tf.Tensor:
         return self.attend(x, block, key, edge_features)[0]
