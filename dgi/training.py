@@ -29,7 +29,7 @@ from utils.runs.scoring import Probes, can_probe
 from utils.runs.stopping import EarlyStopping
 from utils.runs.trainer import BaseTrainer
 
-SHORT_EPOCH_VALUES = 500_000
+SHORT_EPOCH_VALUES = 2e7
 # The raw features need no encoder, but a run is simpler with one that stays unused.
 ENCODERS = {"gcn": GCN, "skip": SkipEncoder, "concat": ConcatEncoder, "raw": GCN}
 
@@ -97,7 +97,8 @@ class Trainer(BaseTrainer):
         learner, recipe = self.learner, self.recipe
         if learner.steps_per_epoch > 1 or recipe.keep_last:
             return judged_after(learner)
-        values = learner.model.count_params() + self.graph.num_nodes * recipe.hid_units
+        # The weights count more, since each epoch's are kept until the call returns.
+        values = 4 * learner.model.count_params() + self.graph.num_nodes * recipe.hid_units
         if values < SHORT_EPOCH_VALUES and not isinstance(learner.data, Stream):
             return several_at_once(learner)
         return judged_by_loss(learner)
