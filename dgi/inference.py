@@ -9,17 +9,13 @@ from dgi.training import build_model, embeddings
 from utils.data.graph import Graph
 from utils.errors import InputError
 from utils.runs.export import export_saved_model
-from utils.runs.job import Result
+from utils.runs.job import Run, as_trained
 from utils.runs.trained import Trained
-
-Run = Result | Trained | str | Path
 
 
 def load(run: Run) -> Trained:
     """Open a run folder."""
-    if not isinstance(run, str | Path):
-        return run.trained if isinstance(run, Result) else run
-    return Trained.load(Path(run), "dgi", Recipe, build_model)
+    return as_trained(run, lambda folder: Trained.load(folder, "dgi", Recipe, build_model))
 
 
 def embed(run: Run, graph: Graph) -> np.ndarray:

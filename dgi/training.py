@@ -13,8 +13,9 @@ from dgi.encoders import ConcatEncoder, SkipEncoder
 from dgi.models import DGI
 from dgi.recipes import RECIPES, Recipe
 from utils.batches import layerwise
+from utils.batches.graph_sets import GraphSet
 from utils.batches.loader import SPARSE_BELOW, Batch, Loader
-from utils.batches.streams import Stream, graph_stream, sample_loader
+from utils.batches.streams import Stream, sample_loader
 from utils.data.features import to_dense
 from utils.data.graph import Graph
 from utils.data.scaling import Scaling
@@ -70,7 +71,7 @@ class Trainer(BaseTrainer):
         data = self._training_data()
         self.learner = Learner(build, functools.partial(TorchAdam, recipe.lr), training_loss, data, strategy)
         self.rounds = self._rounds()
-        self.probes = None
+        self.probes, self._embedded = None, dict[int, np.ndarray]()
         if can_probe(graph):
             width = graph.features.shape[1] if recipe.encoder == "raw" else recipe.hid_units
             self.probes = Probes(graph, width, [0.0] * recipe.probes, recipe.probe_steps)
@@ -89,9 +90,15 @@ class Trainer(BaseTrainer):
     def merit(self, record: dict[str, Any]) -> float:
         return -math.inf if record["loss"] is None else -record["loss"]
 
-    def write_extras(self, out: Path) -> None:
-        values = embeddings(self.learner.model, self.recipe, self.loader)
-        write_embeddings(out / "embeddings.npy", self.graph.ids, values)
+    def write_extras(self, out: Path, seed: int) -> None:
+        write_embeddings(out / "embeddings.npy", self.graph.ids, self._embeddings(seed))
+
+    def _embeddings(self, seed: int) -> np.ndarray:
+        """Those of the model, which holds this seed's trained weights. The last seed's are remembered."""
+        if seed not in self._embedded:
+            self._embedded.clear()
+            self._embedded[seed] = embeddings(self.learner.model, self.recipe, self.loader)
+        return self._embedded[seed]
 
     def _rounds(self) -> Rounds:
         learner, recipe = self.learner, self.recipe
@@ -106,7 +113,7 @@ class Trainer(BaseTrainer):
     def _probe(self, probes: Probes, seed: int) -> dict[str, Any]:
         rows: Any = self.loader.rows
         if self.recipe.encoder != "raw":
-            rows = embeddings(self.learner.model, self.recipe, self.loader).__getitem__
+            rows = self._embeddings(seed).__getitem__
         if self.recipe.standardize:
             rows = _standardized(rows, probes.nodes["train"])
         scores = probes.scores(rows, seed)
@@ -123,41 +130,37 @@ class Trainer(BaseTrainer):
             loader = Loader(graph, self.scaling, recipe.depth)
         nodes = np.arange(graph.num_nodes)
         if recipe.batch_size:
-            sample = sample_loader(loader, recipe.fanouts, recipe.with_replacement and recipe.depth > 1)
+            replace = recipe.with_replacement and "with_replacement" not in recipe.idle
+            sample = sample_loader(loader, recipe.fanouts, replace)
             return Stream(nodes, np.ones(len(nodes)), recipe.batch_size, lambda *a: (_inputs(sample(*a)),))
+        graphs = GraphSet(loader) if self.by_graph else None
         if recipe.corruption in ("flip", "both"):
-            size = max(map(len, loader.nodes_by_graph)) if self.by_graph else graph.num_nodes
+            size = graphs.sizes.max() if graphs else graph.num_nodes
             require_memory(200.0 * recipe.flip_rate * size * size, "Flipping edges", "Lower --flip-rate.")
-        if recipe.corruption == "other-graph" and not (self.by_graph and len(loader.nodes_by_graph) > 1):
+        if recipe.corruption == "other-graph" and not (graphs and len(graphs.sizes) > 1):
             raise InputError(
                 "The negative is another graph, so it needs a set of graphs and --graphs-per-batch."
             )
-        if self.by_graph:
-            sizes = np.array([len(members) for members in loader.nodes_by_graph])
-            return graph_stream(
-                loader,
-                np.arange(len(sizes)),
-                sizes,
-                recipe.graphs_per_batch,
-                functools.partial(self._graphs, loader),
-            )
+        if graphs:
+            members, load = np.arange(len(graphs.sizes)), functools.partial(self._graphs, graphs)
+            return graphs.stream(members, graphs.sizes, recipe.graphs_per_batch, load)
         width = graph.features.shape[1] * (10 * loader.density if loader.density < SPARSE_BELOW else 3)
         self.require_whole_graph_fits(
             len(nodes) * (width + 6 * recipe.depth * recipe.hid_units) + 16 * graph.adjacency.nnz
         )
         return (_inputs(loader.receptive_field(nodes))[:2],)
 
-    def _graphs(self, loader: Loader, members: np.ndarray, count: int, key: int) -> tuple[Any, ...]:
-        positive = _inputs(loader.stacked_graphs(members, count))
+    def _graphs(self, graphs: GraphSet, members: np.ndarray, count: int, key: int) -> tuple[Any, ...]:
+        positive = _inputs(graphs.stacked(members, count))
         if self.recipe.corruption != "other-graph":
             return (positive,)
         # Each graph has a generator of its own, so its negative is the same on any replica.
-        total, rate = len(loader.nodes_by_graph), self.recipe.negative_drop
+        total, rate = len(graphs.sizes), self.recipe.negative_drop
         generators = [np.random.default_rng([key, member]) for member in members]
         others = np.array(
             [(m + rng.integers(1, total)) % total for m, rng in zip(members, generators, strict=True)]
         )
-        negative = loader.stacked_graphs(others, count)
+        negative = graphs.stacked(others, count)
         for features, rng in zip(negative.features, generators, strict=False):
             features *= (rng.random(features.shape) >= rate) / np.float32(1 - rate)
         return positive, _inputs(negative)

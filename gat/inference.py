@@ -9,25 +9,25 @@ import tensorflow as tf
 
 from gat.checkpoint import checkpoint_prefix, read_checkpoint
 from gat.recipes import Recipe
-from gat.training import build_model
+from gat.training import build_model, require_dense_fits
 from utils.batches import layerwise
 from utils.batches.loader import Loader, tensors
 from utils.data.graph import Graph
 from utils.errors import InputError, require_memory
 from utils.runs.export import export_saved_model
-from utils.runs.job import Result
+from utils.runs.job import Run, as_trained
 from utils.runs.trained import Trained
-
-Run = Result | Trained | str | Path
 
 
 def load(run: Run) -> Trained:
     """Open a run folder, or a checkpoint of the original scripts."""
-    if not isinstance(run, str | Path):
-        return run.trained if isinstance(run, Result) else run
-    if not Path(run, "model.json").exists() and (prefix := checkpoint_prefix(Path(run))):
+    return as_trained(run, _read)
+
+
+def _read(path: Path) -> Trained:
+    if not (path / "model.json").exists() and (prefix := checkpoint_prefix(path)):
         return read_checkpoint(prefix)
-    return Trained.load(Path(run), "gat", Recipe, build_model)
+    return Trained.load(path, "gat", Recipe, build_model)
 
 
 def predict(run: Run, graph: Graph) -> np.ndarray:
@@ -38,8 +38,7 @@ def predict(run: Run, graph: Graph) -> np.ndarray:
 
 def logits(trained: Trained, graph: Graph, dense: bool = False) -> np.ndarray:
     if dense:
-        needed = 20.0 * max(trained.recipe.n_heads) * graph.num_nodes**2
-        require_memory(needed, "Dense attention on this graph", "Leave --dense out.")
+        require_dense_fits(20.0 * max(trained.recipe.n_heads) * graph.num_nodes**2)
         batch = tensors(trained.loader(graph).receptive_field(np.arange(graph.num_nodes), dense=True))
         return trained.model([batch.features, batch.adjacency]).numpy()
     return layerwise.outputs(trained.model.hops, trained.loader(graph))

@@ -10,8 +10,9 @@ import tensorflow as tf
 from gat.models import GAT, ConstGAT, GCNClassifier, SpGAT
 from gat.recipes import RECIPES, Recipe
 from utils.batches import layerwise
+from utils.batches.graph_sets import GraphSet
 from utils.batches.loader import SPARSE_BELOW, SPARSE_BELOW_WITH_MASKS, Batch, tensors
-from utils.batches.streams import Stream, graph_stream, sample_loader
+from utils.batches.streams import Stream, sample_loader
 from utils.data.graph import Graph
 from utils.errors import InputError, require_memory
 from utils.ops.xla import compiled
@@ -94,17 +95,14 @@ class Trainer(BaseTrainer):
                 nodes, np.ones(len(nodes)), recipe.batch_size, lambda *a: self._labelled(sample(*a))
             )
         if self.by_graph:
+            graphs = GraphSet(loader)
             members, sizes = np.unique_counts(np.asarray(self.graph.graph_ids)[nodes])
-            return graph_stream(
-                loader,
-                members,
-                sizes,
-                recipe.graphs_per_batch,
-                lambda own, *_: self._labelled(loader.graphs(own)),
+            return graphs.stream(
+                members, sizes, recipe.graphs_per_batch, lambda own, *_: self._labelled(graphs.joined(own))
             )
         values = max(map(self._values_held, (self.graph.train_mask, self.graph.val_mask)))
         if recipe.dense:
-            require_memory(4 * values, "Dense attention on this graph", "Leave --dense out.")
+            require_dense_fits(4 * values)
         self.require_whole_graph_fits(values)
         masks = recipe.ffd_drop > 0 and recipe.model != "gcn"
         return loader.receptive_field(nodes, recipe.dense, masks), self.labels[nodes]
@@ -153,6 +151,10 @@ class Trainer(BaseTrainer):
             total += float(edges) * (10 + 6 * heads * (units if recipe.v2 else 1))
             width = heads * units
         return total
+
+
+def require_dense_fits(needed_bytes: float) -> None:
+    require_memory(needed_bytes, "Dense attention on this graph", "Leave --dense out.")
 
 
 def _require_labels(graph: Graph) -> None:

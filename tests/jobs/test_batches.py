@@ -11,7 +11,8 @@ import dgi
 import gat
 from dgi import training as dgi_training
 from gat import training as gat_training
-from utils.batches import layerwise
+from utils.batches import graph_sets, layerwise
+from utils.batches.graph_sets import GraphSet
 from utils.batches.loader import Loader, tensors
 from utils.batches.neighborhoods import Neighborhoods
 from utils.batches.sampling import Sample
@@ -153,6 +154,37 @@ def test_one_layer_takes_graphs_whose_chunks_differ_in_width():
 def test_sparse_and_dense_graphs_of_a_set_get_chunks_of_one_width():
     blocks = [sp.random_array((400, 400), density=density, rng=0) for density in (0.002, 0.1)]
     graph = gat.Graph.from_arrays(sp.block_diag(blocks), np.ones((800, 1)), graph_ids=np.arange(800) // 400)
-    matrices = [Loader(graph, Scaling("none"), 1).graphs([member]).blocks[0].matrix for member in (0, 1)]
+    matrices = [
+        GraphSet(Loader(graph, Scaling("none"), 1)).joined([member]).blocks[0].matrix for member in (0, 1)
+    ]
     assert len(matrices[0].rows) < len(matrices[1].rows) / 8
     assert [matrix.layouts[0].first.entries.shape[1] for matrix in matrices] == [16, 16]
+
+
+def test_laid_out_batches_have_room_for_a_node_that_all_others_hear(monkeypatch):
+    monkeypatch.setattr(graph_sets, "LARGE_GRAPH_ENTRIES", 0)
+    star = np.zeros((32, 32))
+    star[1:, :2] = 1
+    features = np.random.default_rng(0).normal(size=(64, 3))
+    adjacency, ids = sp.block_diag([star, np.eye(32, k=1)]), np.arange(64) // 32
+    graph, layer = gat.Graph.from_arrays(adjacency, features, graph_ids=ids, directed=True), gat.GCN(2)
+    batch = tensors(GraphSet(Loader(graph, Scaling("none"), 1)).joined([0]))
+    assert batch.adjacency.matrix.layouts
+    ours, expected = (
+        loss_and_gradients(layer, lambda inputs=inputs: tf.reduce_sum(layer(inputs) ** 2))
+        for inputs in ([batch.features, batch.adjacency], [features[:32], star])
+    )
+    for value, other in zip(ours, expected, strict=True):
+        assert_allclose(value, other, rtol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:Even though")  # tf.data traces its generator all the same
+def test_steps_that_share_a_call_stop_at_each_epochs_end(monkeypatch):
+    graph, recipe = random_graph(120, graphs=12), gat.RECIPES["default"].changed(graphs_per_batch=1, epochs=2)
+    histories = []
+    for steps in (1, 3):
+        monkeypatch.setattr(graph_sets, "SHORT_STEPS_PER_CALL", steps)
+        trainer = gat_training.Trainer(graph, recipe)
+        histories.append(trainer.run(seed=0)[1].history)
+    assert trainer.learner.steps_per_epoch % 3
+    assert histories[0] == histories[1]

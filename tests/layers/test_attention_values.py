@@ -21,20 +21,20 @@ def layer(rng):
 
 
 @each_form
-@pytest.mark.parametrize("v2", [False, True], ids=["gat", "gatv2"])
+@pytest.mark.parametrize(("v2", "units"), [(False, 3), (False, 64), (True, 3)], ids=["gat", "wide", "gatv2"])
 @pytest.mark.parametrize("edge_width", [0, 2])
-def test_outputs_and_gradients_follow_the_formulas(form, v2, edge_width, rng):
+def test_outputs_and_gradients_follow_the_formulas(form, v2, units, edge_width, rng):
     x, adjacency = random_graph(rng, 9)
     adjacency[0], adjacency[1, 1] = 0, 1  # a node that hears only itself, and a self-loop that is given
     inputs = [tf.constant(x, tf.float64)] + [tf.constant(rng.normal(size=(9, 9, 2)))] * bool(edge_width)
-    layer = gat.GraphAttention(3, heads=2, activation="elu", residual=True, v2=v2)
+    layer = gat.GraphAttention(units, heads=2, activation="elu", residual=True, v2=v2)
     w = plain.weights_of(randomized(layer, rng, *(part.shape for part in inputs)))
-    upstream = rng.normal(size=(9, 6))
+    upstream = rng.normal(size=(9, 2 * units))
     with tf.GradientTape(persistent=True) as tape:
         tape.watch([inputs, w])
         on_edges = [e if form is np.asarray else tf.gather_nd(e, np.argwhere(adjacency)) for e in inputs[1:]]
         ours = layer([inputs[0], form(adjacency), *on_edges])
-        expected = tf.reshape(tf.nn.elu(plain.attention(w, inputs[0], adjacency, *inputs[1:])[0]), [9, 6])
+        expected = tf.reshape(tf.nn.elu(plain.attention(w, inputs[0], adjacency, *inputs[1:])[0]), [9, -1])
     assert_close(ours, expected)
     assert_close(
         tape.gradient(ours, [*inputs, *layer.trainable_weights], tf.constant(upstream, tf.float32)),
@@ -42,7 +42,7 @@ def test_outputs_and_gradients_follow_the_formulas(form, v2, edge_width, rng):
     )
 
 
-@pytest.mark.parametrize(("heads", "units"), [(1, 1), (1, 20), (2, 17), (3, 16)])
+@pytest.mark.parametrize(("heads", "units"), [(1, 1), (1, 20), (2, 17), (3, 16), (40, 2), (2, 67)])
 def test_gradients_at_every_width_with_sparse_features_and_a_hub(heads, units, rng):
     x, adjacency = random_graph(rng, 40, density=0.05)
     x *= rng.random(x.shape) < 0.5

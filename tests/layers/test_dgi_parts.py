@@ -11,7 +11,7 @@ from scipy import special
 import dgi
 import gat
 from utils.batches.loader import tensors
-from utils.ops.sparse import from_scipy, with_layouts
+from utils.ops.layouts import from_scipy, with_layouts
 
 pytestmark = pytest.mark.usefixtures("uncompiled", "rng")
 each_form = pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)

@@ -7,7 +7,8 @@ import numpy as np
 import scipy.sparse as sp
 import tensorflow as tf
 
-from utils.batches.loader import SPARSE_BELOW_WITHOUT_LAYOUTS, nodes_by_graph
+from utils.batches.graph_sets import nodes_by_graph
+from utils.batches.loader import SPARSE_BELOW_WITHOUT_LAYOUTS
 from utils.data.features import to_dense
 from utils.data.graph import Graph
 from utils.errors import InputError

@@ -61,13 +61,6 @@ class Stream:
         return strategy.distribute_datasets_from_function(dataset)
 
 
-def graph_stream(
-    loader: Loader, members: np.ndarray, sizes: np.ndarray, batch_size: int, load: Callable[..., Any]
-) -> Stream:
-    """Batches of whole graphs. A step on small ones takes not much longer than a call, so they share one."""
-    return Stream(members, sizes, batch_size, load, steps_per_call=1 if loader.large_graphs else 16)
-
-
 def sample_loader(loader: Loader, fanout: tuple[int, ...], replace: bool = False) -> Callable[..., Batch]:
     """A `load` for batches of nodes with their sampled neighbours. The first fan-out is the nearest hop's."""
 

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from utils.ops.sparse import Room, SparseMatrix, gather, matmul, with_layouts
+from utils.ops.layouts import Room, with_layouts
+from utils.ops.sparse import SparseMatrix, gather, matmul
 from utils.ops.xla import length
 from utils.segment import softmax
 

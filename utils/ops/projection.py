@@ -12,7 +12,7 @@ SMALL_KERNEL = 64  # rows and columns
 
 
 def project(x: Features, kernel: tf.Tensor, rate: float = 0, key: tf.Tensor | None = None) -> tf.Tensor:
-    """From `x` [S, D] and `kernel` [D, H, F] to [S, H, F] in the kernel's dtype, with a mask for each head."""
+    """`x` [S, D] times `kernel` [D, H, F], in the kernel's dtype and with a mask for each head: [S, H, F]."""
     width, heads, units = kernel.shape
     masks = heads if rate and key is not None else 1
     if isinstance(x, SparseMatrix):

@@ -54,6 +54,15 @@ class Result:
         return statistics.pstdev(self.scores) if self.scores else None
 
 
+Run = Result | Trained | str | Path
+
+
+def as_trained(run: Run, load: Callable[[Path], Trained]) -> Trained:
+    if isinstance(run, str | Path):
+        return load(Path(run))
+    return run.trained if isinstance(run, Result) else run
+
+
 def train(
     trainer_class: Callable[..., BaseTrainer],
     recipes: dict[str, Any],
@@ -95,7 +104,7 @@ def train(
             trained = Trained.of(trainer.kind, model, recipe, trainer.scaling, graph, reading or {})
             if own_folder:
                 trained.save(own_folder)
-                trainer.write_extras(own_folder)
+                trainer.write_extras(own_folder, best_seed)
             scores = records, metric_name(graph), linear_model_score(graph)
             result = Result(trained, best_seed, histories, *scores, interrupted, own_folder)
             if own_folder:

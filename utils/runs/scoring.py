@@ -14,7 +14,7 @@ from utils.data.graph import Graph
 from utils.data.scaling import Scaling
 from utils.nn import metrics
 from utils.nn.probe import LogReg
-from utils.ops.sparse import from_scipy, with_layouts
+from utils.ops.layouts import from_scipy, with_layouts
 from utils.runs.learner import Learner, TorchAdam
 
 PROBE_LR = 0.01

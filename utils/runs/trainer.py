@@ -48,8 +48,8 @@ class BaseTrainer:
         """Of several runs, the one with the most is kept. It never looks at the test split."""
         raise NotImplementedError
 
-    def write_extras(self, out: Path) -> None:
-        """Add a package's own files to the run folder."""
+    def write_extras(self, out: Path, seed: int) -> None:
+        """Add a package's own files to the run folder, for the kept run."""
 
     def require_whole_graph_fits(self, values: float) -> None:
         remedy = f"Sample neighbours instead, as with --batch-size 1024 --fanout{' 10' * self.recipe.depth}."
