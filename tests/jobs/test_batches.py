@@ -188,3 +188,15 @@ def test_steps_that_share_a_call_stop_at_each_epochs_end(monkeypatch):
         histories.append(trainer.run(seed=0)[1].history)
     assert trainer.learner.steps_per_epoch % 3
     assert histories[0] == histories[1]
+
+
+@pytest.mark.parametrize("large_above", [0, 5000])
+def test_each_copy_of_a_graph_in_a_stack_hears_itself(large_above, monkeypatch):
+    monkeypatch.setattr(graph_sets, "LARGE_GRAPH_ENTRIES", large_above)
+    graph, layer = random_graph(degree=12, graphs=2), gat.GCN(2)
+    batch = GraphSet(Loader(graph, Scaling("none"), 1)).stacked(np.array([1, 1]), 2)
+    batch.features[1] *= -1
+    outputs = layer(list(tensors((batch.features, batch.adjacency))))
+    for output, sign in zip(outputs, (1, -1), strict=True):
+        expected = layer([sign * graph.features, graph.adjacency])[30:]
+        assert_allclose(output[:30], expected, atol=1e-5)

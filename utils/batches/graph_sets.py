@@ -52,13 +52,16 @@ class GraphSet:
         for row, member in zip(nodes, members, strict=False):
             row[: self.sizes[member]] = self.nodes[member]
         features = to_dense(self.loader.rows(nodes.ravel())).reshape(*nodes.shape, -1)
-        return Batch(nodes, features, (self._block(nodes.ravel()),))
+        return Batch(nodes, features, (self._block(nodes),))
 
     def _block(self, nodes: np.ndarray) -> SparseBlock:
-        block, per_node = self.loader.neighborhoods.hop(nodes)[1], self.entries_per_node
-        while per_node > 1 and per_node // 2 * len(nodes) >= len(block.present):
+        block, per_node = self.loader.neighborhoods.hop(nodes.ravel())[1], self.entries_per_node
+        if nodes.ndim == 2:  # of a graph that stands twice, each copy must hear itself
+            (rows, columns), size = block.matrix[:2], nodes.shape[1]
+            columns[:] = rows // size * size + columns % size
+        while per_node > 1 and per_node // 2 * nodes.size >= len(block.present):
             per_node //= 2
-        block = pad_block(block, per_node * len(nodes), len(nodes))
+        block = pad_block(block, per_node * nodes.size, nodes.size)
         width, further = self.room
         return block.prepared(Room(width, min(further, per_node / width))) if self.large else block
 
