@@ -110,7 +110,7 @@ class GraphAttention(GraphLayer):
         return tf.stack([sums[:, head] @ kernel[:, head] for head in range(self.heads)], axis=1)
 
     def projects_last(self, x: Features, key: Any) -> bool:
-        """Without dropout the sums commute with W. If x is far narrower than z, z is then never computed."""
+        """Without dropout the sums commute with W. That pays if x is far narrower, and XLA then drops z."""
         plain = isinstance(x, tf.Tensor) and not self.v2 and (key is None or not self.in_drop)
         return plain and self.units >= max(4 * self.width, 64)
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from utils.constants import MASKED
 from utils.data.datasets import load_dataset
 from utils.data.features import to_dense
 from utils.data.graph import Graph
@@ -17,8 +18,6 @@ from utils.data.scaling import normalize_rows
 from utils.errors import InputError, require_memory
 
 SparseTuple = tuple[np.ndarray, np.ndarray, tuple[int, ...]]  # the arguments of tf.SparseTensor
-
-MASKED = -1e9
 
 
 class _Adjacency(sp.csr_array):

@@ -1,16 +1,19 @@
 """Softmax and its relatives over segments: groups of elements that share an id, in any order."""
 
 import functools
-from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 
 from utils.ops.checks import require_indices
-from utils.ops.sparse import gather
-from utils.ops.xla import differentiable, length, stored
-
-SegmentFunction = Callable[..., tf.Tensor]  # of values, ids and the number of segments
+from utils.ops.segments import (
+    SegmentFunction,
+    compiled_over_segments,
+    log_softmax,
+    minus_max,
+    minus_mean,
+    softmax,
+)
 
 WORTH_COMPILING = 1 << 20  # elements
 
@@ -30,62 +33,14 @@ def scatter_softmax(src: Any, index: Any, dim: int = -1, dim_size: Any = None) -
 
 def scatter_log_softmax(src: Any, index: Any, dim: int = -1, dim_size: Any = None) -> tf.Tensor:
     """The logarithm of `scatter_softmax`, exact where that underflows."""
-    return _along_axis(_log_softmax, src, index, dim, dim_size)
+    return _along_axis(log_softmax, src, index, dim, dim_size)
 
 
 def recenter(values: Any, segment_ids: Any, num_segments: Any = None, by: str = "mean") -> tf.Tensor:
     """Subtract from each value the "mean" or the "max" of its segment."""
     if by not in ("mean", "max"):
         raise ValueError(f"by must be 'mean' or 'max', not {by!r}.")
-    return _over_segments(_minus_mean if by == "mean" else _minus_max, values, segment_ids, num_segments)
-
-
-def softmax(values: tf.Tensor, ids: tf.Tensor, count: Any, compile_parts: bool = False) -> tf.Tensor:
-    """`segment_softmax` without checks or conversions."""
-    parts = _softmax_values, _softmax_gradient
-    forward, backward = map(_compiled, parts) if compile_parts else parts
-
-    @tf.custom_gradient
-    def normalize(values: tf.Tensor) -> Any:
-        result = forward(values, ids, count)
-        return result, lambda upstream: backward((result, tf.convert_to_tensor(upstream)), ids, count)
-
-    return normalize(values)
-
-
-def _softmax_values(values: tf.Tensor, ids: tf.Tensor, count: Any) -> tf.Tensor:
-    # XLA vectorises exp only over a flat array that is apart from the gather.
-    exps = tf.reshape(tf.exp(stored(tf.reshape(_minus_max(values, ids, count), [-1]))), tf.shape(values))
-    return exps * tf.gather(1 / _totals(exps, ids, count), ids)
-
-
-def _softmax_gradient(known: tuple[tf.Tensor, tf.Tensor], ids: tf.Tensor, count: Any) -> tf.Tensor:
-    result, upstream = known
-    weighted = result * upstream
-    return weighted - result * tf.gather(tf.math.unsorted_segment_sum(weighted, ids, count), ids)
-
-
-def _log_softmax(values: tf.Tensor, ids: tf.Tensor, count: Any) -> tf.Tensor:
-    shifted = values - tf.stop_gradient(tf.gather(_maxima(values, ids, count), ids))
-    return shifted - gather(tf.math.log(_totals(tf.exp(shifted), ids, count)), ids)
-
-
-def _minus_max(values: tf.Tensor, ids: tf.Tensor, count: Any) -> tf.Tensor:
-    return values - gather(_maxima(values, ids, count), ids)
-
-
-def _minus_mean(values: tf.Tensor, ids: tf.Tensor, count: Any) -> tf.Tensor:
-    return values - gather(tf.math.unsorted_segment_mean(values, ids, count), ids)
-
-
-def _maxima(values: tf.Tensor, ids: tf.Tensor, count: Any) -> tf.Tensor:
-    # Kept finite, because -inf minus -inf is NaN.
-    return tf.maximum(tf.math.unsorted_segment_max(values, ids, count), values.dtype.min)
-
-
-def _totals(exps: tf.Tensor, ids: tf.Tensor, count: Any) -> tf.Tensor:
-    # A segment's largest element adds 1, so only a segment that is all -inf is changed.
-    return tf.maximum(tf.math.unsorted_segment_sum(exps, ids, count), 1)
+    return _over_segments(minus_mean if by == "mean" else minus_max, values, segment_ids, num_segments)
 
 
 def _over_segments(function: SegmentFunction, values: Any, ids: Any, count: Any) -> tf.Tensor:
@@ -97,15 +52,11 @@ def _over_segments(function: SegmentFunction, values: Any, ids: Any, count: Any)
     if (values.shape.num_elements() or 0) >= WORTH_COMPILING and ids.shape[0]:
         # The softmax's gradient needs only its result, so it does not repeat the forward pass.
         function = (
-            functools.partial(softmax, compile_parts=True) if function is softmax else _compiled(function)
+            functools.partial(softmax, compile_parts=True)
+            if function is softmax
+            else compiled_over_segments(function)
         )
     return tf.cast(function(wide, ids, count), values.dtype)
-
-
-@functools.cache
-def _compiled(function: SegmentFunction) -> SegmentFunction:
-    program = differentiable(lambda values, ids, frame: function(values, ids, length(frame)))
-    return lambda values, ids, count: program(values, ids, tf.zeros([count, 0]))
 
 
 def _along_axis(function: SegmentFunction, src: Any, index: Any, dim: int, count: Any) -> tf.Tensor:

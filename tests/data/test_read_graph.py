@@ -56,10 +56,39 @@ def test_graphsage_links_are_positions_and_rows_follow_the_id_map(tmp_path):
     assert (graph.train_mask + 2 * graph.val_mask + 3 * graph.test_mask).tolist() == [2, 3, 0, 1]
 
 
-@pytest.mark.parametrize("link", [("a", "a"), (0, 1), (0, -1)])
-def test_graphsage_refuses_links_that_are_no_positions(tmp_path, link):
-    write_graphsage(tmp_path / "g", [{"id": "a"}], [link], {"a": 0}, {"a": 0})
-    with pytest.raises(InputError, match="positions in the list of nodes"):
+@pytest.mark.parametrize("ids", ["cab", (30, 10, 20)])
+def test_graphsage_takes_what_networkx_writes_today(tmp_path, ids):
+    network = nx.DiGraph()
+    network.add_nodes_from(ids)
+    network.add_weighted_edges_from([(ids[0], ids[1], 2), (ids[2], ids[0], 1)])
+    write_graphsage(tmp_path / "g", [], [], dict(zip(ids, range(3), strict=True)), dict.fromkeys(ids, 0))
+    (tmp_path / "g" / "g-G.json").write_text(json.dumps(nx.node_link_data(network, edges="edges")))
+    adjacency = read_graph(tmp_path / "g", directed=True).adjacency
+    assert adjacency.toarray().tolist() == [[0, 0, 1], [2, 0, 0], [0, 0, 0]]
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"links": [(0, 2)]}, "must be ids, or positions"),
+        ({"links": [(0, -1)]}, "must be ids, or positions"),
+        ({"nodes": [{"id": 1}, {"id": 0}]}, "could name ids or positions"),
+        ({"nodes": [{"id": 0}, {"id": 0}]}, "'0' is listed twice"),
+        ({"nodes": [{"id": 0}, {"id": 7}]}, "7 is not in the id map"),
+        ({"nodes": [{"id": 0}, {"id": 1, "test": "false"}]}, "true or false"),
+        ({"rows": {0: 0, 1: None}}, "a row of its own"),
+        ({"classes": {0: [1], 1: [1, 0]}}, "same number of labels"),
+    ],
+)
+def test_graphsage_names_what_is_wrong(tmp_path, changes, cause):
+    sound = {
+        "nodes": [{"id": 0}, {"id": 1}],
+        "links": [(0, 1)],
+        "rows": {0: 0, 1: 1},
+        "classes": {0: 0, 1: 1},
+    }
+    write_graphsage(tmp_path / "g", **sound | changes)
+    with pytest.raises(InputError, match=cause):
         read_graph(tmp_path / "g")
 
 

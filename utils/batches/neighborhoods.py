@@ -4,9 +4,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from utils.batches.sampling import Sample
+from utils.constants import MASKED
 from utils.ops.blocks import DenseBlock, SparseBlock
 from utils.ops.sparse import SparseMatrix
-from utils.process import MASKED
 
 PADDING = -1
 

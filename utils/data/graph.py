@@ -10,8 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from utils.data.edges import checked_adjacency
-from utils.data.features import Matrix as Matrix
-from utils.data.features import are_id_features, checked_features, id_features, row_blocks
+from utils.data.features import Matrix, are_id_features, checked_features, id_features, row_blocks
 from utils.data.labels import checked_labels, has_label, label_notes
 from utils.data.splits import NO_SPLIT, default_split, split_from_masks, split_masks
 from utils.errors import InputError

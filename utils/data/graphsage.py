@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from utils.data.arrays import read_array
 from utils.data.edges import edge_list
 from utils.data.files import TOO_LARGE, open_zip, reading
 from utils.data.graph import Graph
 from utils.data.labels import UNKNOWN
-from utils.data.npz import read_array
 from utils.data.splits import NO_SPLIT, TEST, TRAIN, VAL, split_masks
 from utils.errors import InputError, require_memory
 
@@ -47,24 +47,29 @@ def graph_files(folder: Path) -> list[Path]:
 
 def _parts(folder: Any, name: str) -> dict[str, Any]:
     def load(part: str) -> Any:
-        return json.loads((folder / f"{name}-{part}.json").read_bytes())
+        with reading(file := folder / f"{name}-{part}.json", "JSON"):
+            return json.loads(file.read_bytes())
 
     row_of_id = load("id_map")
-    ids = sorted(row_of_id, key=row_of_id.get)
-    if [row_of_id[id] for id in ids] != list(range(len(ids))):
+    if set(row_of_id.values()) != set(range(len(row_of_id))):
         raise ValueError("the id map must give each node a row of its own, from 0 upwards")
+    ids = sorted(row_of_id, key=row_of_id.get)
 
     # Reddit's id map has nodes that its graph lacks. They stay, without edges and in no split.
     graph = load("G")
-    rows = np.array([row_of_id[str(node["id"])] for node in graph["nodes"]], int)
+    nodes, links = graph["nodes"], graph["edges" if "edges" in graph else "links"]
+    if unmapped := [node["id"] for node in nodes if str(node["id"]) not in row_of_id]:
+        raise ValueError(f"the node {unmapped[0]!r} is not in the id map")
+    rows = np.array([row_of_id[str(node["id"])] for node in nodes], int)
+    if len(repeated := np.flatnonzero(np.bincount(rows) > 1)):
+        raise ValueError(f"the node {ids[repeated[0]]!r} is listed twice")
     split = np.full(len(ids), NO_SPLIT)
-    split[rows] = [TEST if node.get("test") else VAL if node.get("val") else TRAIN for node in graph["nodes"]]
-    ends = np.array([[link[end] for link in graph["links"]] for end in ("source", "target")])
-    if ends.size and (ends.dtype.kind != "i" or ends.min() < 0 or ends.max() >= len(rows)):
-        raise ValueError("the source and target of each link must be positions in the list of nodes")
-    sources, targets = rows[ends.astype(int)]
-    adjacency = edge_list(sources, targets, len(ids))
-    del graph
+    split[rows] = list(map(_split_of, nodes))
+    sources, targets = rows[_link_positions(links, nodes)]
+    adjacency = edge_list(
+        sources, targets, len(ids), np.array([link.get("weight", 1) for link in links], float)
+    )
+    del graph, nodes, links
 
     parts = {"adjacency": adjacency, "ids": np.array(ids, object)}
     if (feature_file := folder / f"{name}-feats.npy").exists():
@@ -77,8 +82,31 @@ def _parts(folder: Any, name: str) -> dict[str, Any]:
     return parts | (split_masks(split) if (split > TRAIN).any() else {})
 
 
+def _split_of(node: dict[str, Any]) -> int:
+    if not {node.get("test"), node.get("val")} <= {None, False, True}:
+        raise ValueError(f"val and test of the node {node['id']!r} must be true or false, without quotes")
+    return TEST if node.get("test") else VAL if node.get("val") else TRAIN
+
+
+def _link_positions(links: list[dict[str, Any]], nodes: list[dict[str, Any]]) -> np.ndarray:
+    """[2, E]. networkx 1 wrote a link's ends as positions in the list of nodes. Later versions write ids."""
+    ends = [link[end] for end in ("source", "target") for link in links]
+    position_of_id, distinct = {node["id"]: position for position, node in enumerate(nodes)}, set(ends)
+    are_ids, are_positions = distinct <= position_of_id.keys(), distinct <= set(range(len(nodes)))
+    if not (are_ids or are_positions):
+        raise ValueError("the sources and targets of links must be ids, or positions in the list of nodes")
+    if are_ids and are_positions and any(position_of_id[end] != end for end in distinct):
+        raise InputError(
+            "The links of the graph could name ids or positions in the list of nodes, and the two differ. "
+            "Number the nodes from 0 in their order, or give them ids of text, and save the graph again."
+        )
+    return np.array(ends if are_positions else [position_of_id[end] for end in ends], int).reshape(2, -1)
+
+
 def _labels(class_map: dict[str, Any], ids: list[str]) -> np.ndarray:
     known = [row for row, id in enumerate(ids) if class_map.get(id) is not None]
+    if len({np.shape(class_map[ids[row]]) for row in known}) > 1:
+        raise ValueError("the class map must give each node one class, or the same number of labels")
     values = np.array([class_map[ids[row]] for row in known])
     if len(values) == 0:
         raise InputError("The class map names no node of the id map. Use the same ids in both.")

@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from utils.constants import SCALINGS
 from utils.data.features import Matrix, row_blocks, to_dense
 from utils.data.graph import Graph
 from utils.errors import InputError
-
-KINDS = ("auto", "none", "rows", "standard")
 
 
 @dataclass(frozen=True)
@@ -27,9 +26,9 @@ class Scaling:
 
     @classmethod
     def fit(cls, kind: str, graph: Graph) -> "Scaling":
-        """Fit one of `KINDS`. "auto" picks "magnitude" for features that are mostly zero, else "standard"."""
-        if kind not in KINDS:
-            raise InputError(f"There is no scaling {kind!r}. Choose one of {', '.join(KINDS)}.")
+        """Fit one of `SCALINGS`. "auto" picks "magnitude" for mostly zero features, else "standard"."""
+        if kind not in SCALINGS:
+            raise InputError(f"There is no scaling {kind!r}. Choose one of {', '.join(SCALINGS)}.")
         if kind in ("none", "rows"):
             return cls(kind)
         features = graph.features

@@ -6,11 +6,11 @@ import numpy as np
 import scipy.sparse as sp
 import tensorflow as tf
 
-from utils.ops.blocks import MASKED_BELOW, DenseBlock, SparseBlock
+from utils.constants import MASKED, MASKED_BELOW
+from utils.ops.blocks import DenseBlock, SparseBlock
 from utils.ops.checks import require_indices, require_real, require_shape
 from utils.ops.sparse import SparseMatrix
 from utils.ops.xla import length, lengths
-from utils.process import MASKED
 
 
 def prepare_graph(adjacency: Any) -> SparseBlock:

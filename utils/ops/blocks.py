@@ -9,12 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from utils.constants import MASKED_BELOW
 from utils.ops.layouts import Room, with_layouts
+from utils.ops.segments import softmax
 from utils.ops.sparse import SparseMatrix, gather, matmul
 from utils.ops.xla import length
-from utils.segment import softmax
-
-MASKED_BELOW = -1e4  # a bias this low means no edge
 
 
 class SparseBlock(NamedTuple):

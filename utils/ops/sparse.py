@@ -46,10 +46,6 @@ class SparseMatrix(NamedTuple):
         frame = tf.zeros([self.num_columns, self.num_rows, 0])
         return SparseMatrix(self.columns, self.rows, self.values, frame, self.layouts[::-1])
 
-    def to_dense(self) -> tf.Tensor:
-        indices = tf.stack([self.rows, self.columns], axis=1)
-        return tf.scatter_nd(indices, self.values, [self.num_rows, self.num_columns])
-
 
 Features: TypeAlias = tf.Tensor | SparseMatrix
 

@@ -1,5 +1,6 @@
 """A model with its optimiser and one compiled update, which serves every seed."""
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -69,8 +70,11 @@ class Learner:
 
     def updates(self, seed: int, start: int = 0) -> Iterator[list[float]]:
         """From step `start` on, take some steps of one epoch for each item asked for: their losses."""
-        while not isinstance(self.data, Stream):
-            yield [float(self._update_on_data())]
+        if not isinstance(self.data, Stream):
+            return ([float(self._update_on_data())] for _ in itertools.count())
+        return self._streamed_updates(seed, start)
+
+    def _streamed_updates(self, seed: int, start: int) -> Iterator[list[float]]:
         _reserve_scratch()
         batches = iter(self.data.distributed(self.strategy, seed, start))
         while True:

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
+from utils.constants import SCALINGS
 from utils.errors import InputError
 
 
@@ -19,7 +20,7 @@ COUNT, RATE = (1, math.inf), (0, 1)
 
 @dataclass(frozen=True, kw_only=True)
 class BaseRecipe:
-    scaling: str = setting("auto", "how features are scaled", choices=("auto", "none", "rows", "standard"))
+    scaling: str = setting("auto", "how features are scaled", choices=SCALINGS)
     lr: float = setting(0.005, "Adam's learning rate")
     epochs: int = setting(1000, "the most epochs to train")
     patience: int = setting(100, "stop after this many epochs without improvement", within=COUNT)

@@ -1,0 +1,65 @@
+"""The formulas behind `utils/segment.py`, for checked tensors."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+
+from utils.ops.sparse import gather
+from utils.ops.xla import differentiable, length, stored
+
+SegmentFunction = Callable[..., tf.Tensor]  # of values, ids and the number of segments
+
+
+def softmax(values: tf.Tensor, ids: tf.Tensor, count: Any, compile_parts: bool = False) -> tf.Tensor:
+    parts = _softmax_values, _softmax_gradient
+    forward, backward = map(compiled_over_segments, parts) if compile_parts else parts
+
+    @tf.custom_gradient
+    def normalize(values: tf.Tensor) -> Any:
+        result = forward(values, ids, count)
+        return result, lambda upstream: backward((result, tf.convert_to_tensor(upstream)), ids, count)
+
+    return normalize(values)
+
+
+def _softmax_values(values: tf.Tensor, ids: tf.Tensor, count: Any) -> tf.Tensor:
+    # XLA vectorises exp only over a flat array that is apart from the gather.
+    exps = tf.reshape(tf.exp(stored(tf.reshape(minus_max(values, ids, count), [-1]))), tf.shape(values))
+    return exps * tf.gather(1 / _totals(exps, ids, count), ids)
+
+
+def _softmax_gradient(known: tuple[tf.Tensor, tf.Tensor], ids: tf.Tensor, count: Any) -> tf.Tensor:
+    result, upstream = known
+    weighted = result * upstream
+    return weighted - result * tf.gather(tf.math.unsorted_segment_sum(weighted, ids, count), ids)
+
+
+def log_softmax(values: tf.Tensor, ids: tf.Tensor, count: Any) -> tf.Tensor:
+    shifted = values - tf.stop_gradient(tf.gather(_maxima(values, ids, count), ids))
+    return shifted - gather(tf.math.log(_totals(tf.exp(shifted), ids, count)), ids)
+
+
+def minus_max(values: tf.Tensor, ids: tf.Tensor, count: Any) -> tf.Tensor:
+    return values - gather(_maxima(values, ids, count), ids)
+
+
+def minus_mean(values: tf.Tensor, ids: tf.Tensor, count: Any) -> tf.Tensor:
+    return values - gather(tf.math.unsorted_segment_mean(values, ids, count), ids)
+
+
+def _maxima(values: tf.Tensor, ids: tf.Tensor, count: Any) -> tf.Tensor:
+    # Kept finite, because -inf minus -inf is NaN.
+    return tf.maximum(tf.math.unsorted_segment_max(values, ids, count), values.dtype.min)
+
+
+def _totals(exps: tf.Tensor, ids: tf.Tensor, count: Any) -> tf.Tensor:
+    # A segment's largest element adds 1, so only a segment that is all -inf is changed.
+    return tf.maximum(tf.math.unsorted_segment_sum(exps, ids, count), 1)
+
+
+@functools.cache
+def compiled_over_segments(function: SegmentFunction) -> SegmentFunction:
+    program = differentiable(lambda values, ids, frame: function(values, ids, length(frame)))
+    return lambda values, ids, count: program(values, ids, tf.zeros([count, 0]))
