@@ -297,3 +297,12 @@ def test_the_example_in_the_docs():
     assert (graph.features.shape, graph.class_names) == ((60, 6), ("biology", "physics", "software"))
     new = read_tables(EXAMPLE / "new_edges.csv", EXAMPLE / "new_nodes.csv", feature_names=graph.feature_names)
     assert (new.features.shape, new.ids[0]) == ((12, 6), "p101")
+
+
+@pytest.mark.parametrize("header", ["graph_id", "Graph ID"])
+def test_a_graph_id_column_makes_a_set_of_graphs(write, header):
+    nodes = f"id,{header},x\na,10,1\nb,2,2\nc,10,3\n"
+    graph = read_tables(write("edges.csv", "a,c\n"), write("nodes.csv", nodes))
+    assert (graph.graph_ids.tolist(), graph.feature_names) == ([1, 0, 1], ("x",))
+    with pytest.raises(InputError, match="is empty for the node b"):
+        read_tables(write("edges.csv", "a,c\n"), write("nodes.csv", nodes.replace("b,2", "b,")))

@@ -1,8 +1,11 @@
 import math
 
 import pytest
+from support import random_graph
 
+import gat
 from gat.recipes import RECIPES
+from utils.errors import InputError
 from utils.runs.stopping import EarlyStopping
 
 #          epoch 1     2           3           4           5           6           7
@@ -31,3 +34,11 @@ def test_ties(ties_improve, expected):
 
 def test_some_epoch_is_always_kept():
     assert replay(EarlyStopping(9, 2, ("loss",), ("loss",)), [{"loss": math.nan}] * 9) == (1, 2)
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+def test_a_validation_loss_that_is_no_number_stops_the_run():
+    graph = random_graph(graphs=5)
+    graph.features[graph.val_mask.argmax()] = 1e300
+    with pytest.raises(InputError, match="validation loss became nan"):
+        gat.train(graph, hid_units=(), n_heads=(1,), epochs=2, quiet=True)

@@ -1,4 +1,4 @@
-"""Which columns of a node table are the labels, the split and the features."""
+"""Which columns of a node table are the labels, the split, the graphs and the features."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -22,7 +22,7 @@ SPLIT_WORDS = {
 
 
 class NodeColumns:
-    """The role of each column. Those with the usual names of a label or a split are never features."""
+    """The role of each column. Those with the usual names of the other roles are never features."""
 
     def __init__(
         self,
@@ -39,10 +39,12 @@ class NodeColumns:
         taken = {*self.labels, *self.splits, *named_columns(names, _as_list(ignore), "for --ignore")}
         self.others = [name for name in names if name not in taken]
         self.masks: dict[str, str] = {}
+        self.graphs: list[str] = []
         if not feature_names:
             self.labels = self.labels or self._take(LABEL_NAMES, "labels")
             self.splits = self.splits or self._take(["split"], "split")
             self.masks = {mask: name for mask in MASK_NAMES for name in self._take([mask], "split")}
+            self.graphs = self._take(["graph id"], "graph of each node")
 
     def _take(self, usual_names: Sequence[str], role: str) -> list[str]:
         name = find_column(self.others, usual_names)
@@ -54,7 +56,7 @@ class NodeColumns:
 
     @property
     def text_columns(self) -> list[str]:
-        return self.splits + (self.labels if len(self.labels) == 1 else [])
+        return self.splits + self.graphs + (self.labels if len(self.labels) == 1 else [])
 
     def parts(self, frame: pd.DataFrame, ids: np.ndarray, features: Matrix | None = None) -> dict[str, Any]:
         """The arguments of `Graph.from_arrays` that describe the nodes."""
@@ -65,6 +67,8 @@ class NodeColumns:
             self.notes.append(f"The features come from their file, not from columns like {self.others[0]!r}.")
         if self.labels:
             parts |= self._labels(frame, ids)
+        if self.graphs:
+            parts["graph_ids"] = _graph_ids(frame[self.graphs[0]], ids)
         if self.splits:
             parts |= split_masks(_split(frame[self.splits[0]], ids))
         else:
@@ -100,6 +104,15 @@ class NodeColumns:
 
 def _as_list(names: str | Sequence[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
+
+
+def _graph_ids(column: pd.Series, ids: np.ndarray) -> np.ndarray:
+    graphs, _ = number_classes(column)
+    if graphs.min() < 0:
+        raise InputError(
+            f"The column {column.name!r} is empty for the node {ids[graphs.argmin()]}. Name its graph."
+        )
+    return graphs
 
 
 def _split(column: pd.Series, ids: np.ndarray) -> np.ndarray:

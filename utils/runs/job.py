@@ -79,6 +79,10 @@ def train(
     **changes: Any,
 ) -> Result:
     """Train `runs` models from `seed` upwards, with `changes` to the recipe's fields."""
+    if not isinstance(graph, Graph):
+        raise TypeError(
+            f"train takes one Graph, not a {type(graph).__name__}. A set is a Graph with graph_ids."
+        )
     recipe = chosen(recipes, recipe, graph.dataset).changed(**changes)
     if runs < 1 or not 0 <= seed <= 2**31 - runs:
         raise InputError(f"--runs is {runs} and --seed is {seed}. Give 1 run or more, and a seed below 2^31.")

@@ -69,12 +69,12 @@ def fit(
     with bar, closing(next_rounds):  # a prefetching thread that is left running would block the exit
         while not stopping.done and not interrupts.requested.is_set():
             for step in itertools.takewhile(lambda _: not stopping.done, next(next_rounds)):
-                if not math.isfinite(step.loss):
-                    raise InputError(f"The loss became {step.loss}. Lower --lr, or give --scaling auto.")
+                _require_finite("loss", step.loss)
                 losses.append(step.loss)
                 bar.update()
                 if len(losses) == steps:
                     measures, weights = step.outcome()
+                    _require_finite("validation loss", sum(measures.values()))
                     values = agreed(learner.strategy, [sum(losses) / steps, *measures.values()])
                     history.append(dict(zip(["loss", *measures], values, strict=True)))
                     losses.clear()
@@ -87,6 +87,12 @@ def fit(
     if progress.best_weights:
         write(learner.weights, progress.best_weights)
     return progress
+
+
+def _require_finite(name: str, value: float) -> None:
+    if not math.isfinite(value):
+        remedy = "Lower --lr, give --scaling auto, or look for huge values in the features."
+        raise InputError(f"The {name} became {value}. {remedy}")
 
 
 def _saver(path: Path | None, learner: Learner, progress: Progress) -> Callable[..., None]:
