@@ -157,10 +157,8 @@ class Trainer(BaseTrainer):
         # Each graph has a generator of its own, so its negative is the same on any replica.
         total, rate = len(graphs.sizes), self.recipe.negative_drop
         generators = [np.random.default_rng([key, member]) for member in members]
-        others = np.array(
-            [(m + rng.integers(1, total)) % total for m, rng in zip(members, generators, strict=True)]
-        )
-        negative = graphs.stacked(others, count)
+        offsets = np.array([rng.integers(1, total) for rng in generators], int)
+        negative = graphs.stacked((members + offsets) % total, count)
         for features, rng in zip(negative.features, generators, strict=False):
             features *= (rng.random(features.shape) >= rate) / np.float32(1 - rate)
         return positive, _inputs(negative)
