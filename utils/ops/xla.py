@@ -1,12 +1,19 @@
 """Compiling with XLA, which makes one program for each set of shapes."""
 
 import functools
+import os
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
+import psutil
 import tensorflow as tf
+
+# Without oneDNN, TensorFlow hands a program's memory back after each call, and faulting it in again can take
+# as long as the work. This has it keep the memory, as it does with oneDNN. It is read before the first tensor.
+os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
+os.environ.setdefault("TF_CPU_BFC_MEM_LIMIT_IN_MB", str(psutil.virtual_memory().total >> 20))
 
 # Sizes are padded to the next rung, so that inputs of many sizes share a few programs.
 RUNGS = np.array([multiple << power for power in range(3, 27) for multiple in range(8, 16)])
