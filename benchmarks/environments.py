@@ -9,6 +9,8 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 DEFAULT_FOLDER = ROOT / ".peers"
+# Ours keeps its memory between steps, so glibc is told to keep the peers'.
+KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 40)}
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ TORCH = Environment(
         "torch==2.13.0 torch_geometric packaging pandas scipy networkx requests psutil tqdm",
         "--no-deps dgl==1.1.3",
     ),
-    {"DGLBACKEND": "pytorch"},
+    {"DGLBACKEND": "pytorch"} | KEEP_MEMORY,
 )
-SPEKTRAL = Environment("spektral", ("tensorflow-cpu tf-keras spektral",), {"TF_USE_LEGACY_KERAS": "1"})
+SPEKTRAL = Environment(
+    "spektral", ("tensorflow-cpu tf-keras spektral",), {"TF_USE_LEGACY_KERAS": "1"} | KEEP_MEMORY
+)
