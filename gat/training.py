@@ -15,6 +15,7 @@ from utils.batches.loader import SPARSE_BELOW, SPARSE_BELOW_WITH_MASKS, Batch, t
 from utils.batches.streams import Stream, sample_loader
 from utils.data.graph import Graph
 from utils.errors import InputError, require_memory
+from utils.ops.blocks import SparseBlock
 from utils.ops.xla import compiled
 from utils.runs import job
 from utils.runs.learner import Learner, adam
@@ -90,10 +91,7 @@ class Trainer(BaseTrainer):
     def _training_data(self) -> Any:
         recipe, loader, nodes = self.recipe, self.loader, np.flatnonzero(self.graph.train_mask)
         if recipe.batch_size:
-            sample = sample_loader(loader, recipe.fanouts)
-            return Stream(
-                nodes, np.ones(len(nodes)), recipe.batch_size, lambda *a: self._labelled(sample(*a))
-            )
+            return Stream(nodes, np.ones(len(nodes)), recipe.batch_size, self._samples())
         if self.by_graph:
             graphs = GraphSet(loader)
             members, sizes = np.unique_counts(np.asarray(self.graph.graph_ids)[nodes])
@@ -106,6 +104,23 @@ class Trainer(BaseTrainer):
         self.require_whole_graph_fits(values)
         masks = recipe.ffd_drop > 0 and recipe.model != "gcn"
         return loader.receptive_field(nodes, recipe.dense, masks), self.labels[nodes]
+
+    def _samples(self) -> Callable[..., tuple[Batch, np.ndarray]]:
+        recipe, fanout = self.recipe, self.recipe.fanouts[-1]
+        sample = sample_loader(self.loader, recipe.fanouts)
+        # A table lets the first layer project last, which pays with full rows and few, wide heads.
+        commutes = recipe.model != "gcn" and not recipe.v2 and not recipe.ffd_drop
+        full = max(4, recipe.n_heads[0]) <= fanout < min(32, self.loader.neighborhoods.counts.mean())
+        tabled = commutes and full and min(recipe.hid_units, default=0) >= 16
+
+        def load(*arguments: Any) -> tuple[Batch, np.ndarray]:
+            batch = sample(*arguments)
+            farthest, *nearer = batch.blocks
+            if tabled and isinstance(farthest, SparseBlock):
+                farthest = farthest.as_table(fanout + 1)
+            return self._labelled(batch._replace(blocks=(farthest, *nearer)))
+
+        return load
 
     def _labelled(self, batch: Batch) -> tuple[Batch, np.ndarray]:
         nodes = batch.nodes[: batch.blocks[-1].num_receivers]

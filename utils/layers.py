@@ -84,7 +84,7 @@ class GraphAttention(GraphLayer):
         if self.v2:
             own, other = self.project_receivers(x, self.self_kernel, block, self.in_drop, key), z
         else:
-            own, other = self.node_scores(x, z, key)
+            own, other = self.node_scores(x, z, block, key)
             own, other = own[: block.num_receivers], other + self.read(self.neighbor_bias)
         e = block.at_receivers(own + self.read(self.self_bias)) + block.at_senders(other)
         if edge_features is not None:
@@ -94,25 +94,31 @@ class GraphAttention(GraphLayer):
         e = tf.nn.leaky_relu(e, LEAKY_SLOPE)
         return self.dot(e, self.score_kernel)[0] if self.v2 else e
 
-    def node_scores(self, x: Features, z: tf.Tensor, key: Any) -> list[tf.Tensor]:
+    def node_scores(self, x: Features, z: tf.Tensor, block: Block, key: Any) -> list[tf.Tensor]:
         """z . a_self and z . a_neighbor, [S, H] each."""
         vectors = self.self_kernel, self.neighbor_kernel
-        if self.projects_last(x, key):
-            return [x @ folded for folded in self.dot(self.read(self.kernel), *vectors)]
+        if self.projects_last(x, block, key):
+            return tf.split(x @ tf.concat(self.dot(self.read(self.kernel), *vectors), axis=1), 2, axis=1)
         return self.dot(z, *vectors)
 
     def weighted_sum(self, alpha: tf.Tensor, x: Any, z: tf.Tensor, block: Block, key: Any) -> tf.Tensor:
         """sum_j alpha_ij z_j, [R, H, F]."""
-        if not self.projects_last(x, key):
+        if not self.projects_last(x, block, key):
             return block.weighted_sum(alpha, dropout(z, self.in_drop, key, 2))
-        sums = block.weighted_sum(alpha, tf.stack([x] * self.heads, axis=1))
+        if isinstance(block, SparseBlock) and block.is_table:
+            sums = block.table_sum(alpha, x)
+        else:
+            sums = block.weighted_sum(alpha, tf.stack([x] * self.heads, axis=1))
         kernel = self.read(self.kernel)
         return tf.stack([sums[:, head] @ kernel[:, head] for head in range(self.heads)], axis=1)
 
-    def projects_last(self, x: Features, key: Any) -> bool:
-        """Without dropout the sums commute with W. That pays if x is far narrower, and XLA then drops z."""
+    def projects_last(self, x: Features, block: Block, key: Any) -> bool:
+        """Without dropout the sums commute with W, and XLA then drops z.
+
+        That pays if x is far narrower than z, or in a sample's table, where the receivers are few.
+        """
         plain = isinstance(x, tf.Tensor) and not self.v2 and (key is None or not self.in_drop)
-        return plain and self.units >= max(4 * self.width, 64)
+        return plain and (block.is_table or self.units >= max(4 * self.width, 64))
 
     def edge_term(self, features: tf.Tensor, block: Block) -> tf.Tensor:
         if not self.preprocessed:  # as in PyG, a self-loop gets the mean features of its node's other edges

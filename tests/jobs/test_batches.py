@@ -1,5 +1,7 @@
 """Pruning, sampling, batches of graphs and layer-wise inference all give the whole graph's values."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -18,6 +20,7 @@ from utils.batches.neighborhoods import Neighborhoods
 from utils.batches.sampling import Sample
 from utils.batches.streams import Stream
 from utils.data.scaling import Scaling
+from utils.ops.blocks import SparseBlock
 
 pytestmark = pytest.mark.usefixtures("uncompiled")
 
@@ -61,6 +64,29 @@ def test_a_full_batch_gives_the_whole_graphs_loss_and_gradients(settings, seed):
 
     ours = loss_and_gradients(model, lambda: gat_training.training_loss(model, example))
     for value, expected in zip(ours, loss_and_gradients(model, whole), strict=True):
+        assert_allclose(value, expected, atol=2e-6)
+
+
+@pytest.mark.parametrize("settings", [{}, {"residual": True}, {"attn_drop": 0.5}], ids=str)
+@pytest.mark.parametrize("sparse", [False, True])
+def test_a_sample_gives_the_same_loss_and_gradients_as_a_table(settings, sparse, monkeypatch):
+    graph = random_graph(degree=6, directed=True)
+    if sparse:
+        graph = replace(graph, features=sp.random_array((60, 200), density=0.01, rng=0, dtype="f").tocsr())
+    wide = {"hid_units": (16,), "n_heads": (2, 1), "batch_size": 7, "fanout": (3, 4), "scaling": "none"}
+    learner = gat_training.Trainer(
+        graph, gat.RECIPES["default"].changed(**NO_DROPOUT | wide | settings)
+    ).learner
+
+    def results(is_table):
+        learner.reset(seed=0)
+        example = tensors(next(learner.data.shares(0, 0, range(1), 1))[0])
+        assert example[0].blocks[0].is_table == is_table
+        return loss_and_gradients(learner.model, lambda: gat_training.training_loss(learner.model, example))
+
+    ours = results(is_table=True)
+    monkeypatch.setattr(SparseBlock, "as_table", lambda block, width: block)
+    for value, expected in zip(ours, results(is_table=False), strict=True):
         assert_allclose(value, expected, atol=2e-6)
 
 

@@ -62,7 +62,7 @@ class GraphSet:
         while per_node > 1 and per_node // 2 * nodes.size >= len(block.present):
             per_node //= 2
         block = pad_block(block, per_node * nodes.size, nodes.size)
-        width, further = self.room
+        width, further, _ = self.room
         return block.prepared(Room(width, min(further, per_node / width))) if self.large else block
 
     def _highest_mean(self, of_nodes: np.ndarray) -> float:

@@ -98,7 +98,7 @@ class Loader:
 
 def _few_sizes(size: int) -> int:
     # Compiling takes longer than thousands of small steps, so small sizes are padded further.
-    return padded_size(max(size, 256), per_doubling=1 if size < 1 << 14 else 4)
+    return padded_size(max(size, 256), per_doubling=1 if size < 1 << 13 else 4)
 
 
 def tensors(batch: Any) -> Any:

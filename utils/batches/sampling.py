@@ -16,12 +16,12 @@ class Sample(NamedTuple):
         if self.replace:
             return (uniform * degrees[:, np.newaxis]).astype(np.int64)
         # Floyd's algorithm, for all nodes at once. Its cost does not grow with a hub's degree.
-        ranks = np.empty(uniform.shape, np.int64)
+        ranks = np.empty(uniform.shape[::-1], np.int64)
         for slot in range(self.fanout):
             last = degrees - self.fanout + slot
             drawn = (uniform[:, slot] * (last + 1)).astype(np.int64)
-            ranks[:, slot] = np.where((ranks[:, :slot] == drawn[:, np.newaxis]).any(axis=1), last, drawn)
-        return ranks
+            ranks[slot] = np.where((ranks[:slot] == drawn).any(axis=0), last, drawn)
+        return ranks.T
 
 
 def _uniform(key: int, nodes: np.ndarray, count: int) -> np.ndarray:

@@ -13,7 +13,7 @@ from utils.constants import MASKED_BELOW
 from utils.ops.layouts import Room, with_layouts
 from utils.ops.segments import softmax
 from utils.ops.sparse import SparseMatrix, gather, matmul
-from utils.ops.xla import length
+from utils.ops.xla import length, stored
 
 
 class SparseBlock(NamedTuple):
@@ -30,6 +30,14 @@ class SparseBlock(NamedTuple):
     @property
     def weights(self) -> tf.Tensor:
         return self.matrix.values
+
+    @property
+    def is_table(self) -> bool:
+        return len(self.matrix.layouts) == 1
+
+    def as_table(self, width: int) -> "SparseBlock":
+        """A block of NumPy arrays whose receivers have at most `width` edges, with a row of them for each."""
+        return self.prepared(Room(width, 0, transposed=False))
 
     def prepared(self, room: Room | None = None) -> "SparseBlock":
         """A block of NumPy arrays, laid out for fast products."""
@@ -60,6 +68,11 @@ class SparseBlock(NamedTuple):
         """Sum `x` [S, H, F] over each receiver's edges with `weights` [edges, H], to [R, H, F]."""
         return matmul(self.matrix, weights, x)
 
+    def table_sum(self, weights: tf.Tensor, x: tf.Tensor) -> tf.Tensor:
+        """`weighted_sum` in a table, where all heads share `x` [S, F]."""
+        entries, columns = self.matrix.layouts[0].first
+        return stored(tf.transpose(gather(weights, entries), [0, 2, 1])) @ gather(x, columns)
+
     def listed(self, x: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The (receiver, sender) of each edge, and its row of `x` [edges, H]."""
         pairs = tf.stack([self.matrix.rows, self.matrix.columns], axis=1)
@@ -80,6 +93,10 @@ class DenseBlock(NamedTuple):
     @property
     def present(self) -> tf.Tensor:
         return self.bias > MASKED_BELOW
+
+    @property
+    def is_table(self) -> bool:
+        return False
 
     def at_receivers(self, x: tf.Tensor) -> tf.Tensor:
         return self._by_graph(x, axis=1)[:, :, tf.newaxis]

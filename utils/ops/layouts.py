@@ -19,6 +19,7 @@ class Room(NamedTuple):
 
     width: int  # of all chunks
     further: float  # chunks to a row
+    transposed: bool = True  # whether the columns are known to fit too
 
 
 def from_scipy(matrix: Any) -> SparseMatrix:
@@ -38,8 +39,10 @@ def with_layouts(
     entries = np.arange(len(matrix.rows)) if used is None else np.flatnonzero(used)
     rows, columns, values = (np.pad(part, (0, 1)) for part in matrix[:3])
     num_rows, num_columns, _ = matrix.frame.shape
-    layouts = _cut(entries, rows, columns, num_rows, room), _cut(entries, columns, rows, num_columns, room)
-    return SparseMatrix(rows, columns, values, matrix.frame, layouts)
+    layouts = [_cut(entries, rows, columns, num_rows, room)]
+    if room is None or room.transposed:
+        layouts.append(_cut(entries, columns, rows, num_columns, room))
+    return SparseMatrix(rows, columns, values, matrix.frame, tuple(layouts))
 
 
 def _cut(

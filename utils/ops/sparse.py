@@ -32,7 +32,7 @@ class SparseMatrix(NamedTuple):
     columns: tf.Tensor  # [E] int32
     values: tf.Tensor  # [E]
     frame: tf.Tensor  # [R, S, 0]: holds nothing, but gives XLA the shape
-    layouts: tuple[Layout, ...] = ()  # of the matrix and of its transpose, where they were prepared
+    layouts: tuple[Layout, ...] = ()  # of the matrix, then of its transpose, as far as they were prepared
 
     @property
     def num_rows(self) -> Any:
@@ -44,7 +44,8 @@ class SparseMatrix(NamedTuple):
 
     def transposed(self) -> "SparseMatrix":
         frame = tf.zeros([self.num_columns, self.num_rows, 0])
-        return SparseMatrix(self.columns, self.rows, self.values, frame, self.layouts[::-1])
+        layouts = self.layouts[::-1] if len(self.layouts) == 2 else ()
+        return SparseMatrix(self.columns, self.rows, self.values, frame, layouts)
 
 
 Features: TypeAlias = tf.Tensor | SparseMatrix

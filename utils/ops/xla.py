@@ -11,7 +11,7 @@ import psutil
 import tensorflow as tf
 
 # Without oneDNN, TensorFlow hands a program's memory back after each call, and faulting it in again can take
-# as long as the work. This has it keep the memory, as it does with oneDNN. It is read before the first tensor.
+# as long as the work. These have it keep the memory, as with oneDNN, if no tensor was made before.
 os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
 os.environ.setdefault("TF_CPU_BFC_MEM_LIMIT_IN_MB", str(psutil.virtual_memory().total >> 20))
 
