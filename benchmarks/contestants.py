@@ -14,7 +14,7 @@ import psutil
 
 from benchmarks.environments import OURS, SPEKTRAL, TORCH, Environment
 
-TIME_LIMIT = 150  # seconds, with start-up and warm-up
+TIME_LIMIT = 300  # seconds, with start-up and warm-up
 MEMORY_SHARE = 0.85  # of what is free at the start
 
 Result = dict[str, Any]  # what `benchmarks.timing` measured, or {"failure": why}
