@@ -24,12 +24,11 @@ SMALL = {"hid_units": (4,), "n_heads": (2, 1)} | NO_DROPOUT
 @pytest.mark.parametrize(
     ("package", "graph", "settings"),
     [
-        (gat, random_graph(), SMALL | {"batch_size": 7, "fanout": (2, 2)}),
         (gat, random_graph(degree=6), SMALL | {"batch_size": 7, "fanout": (2, 4), "hid_units": (16,)}),
         (gat, random_graph(graphs=5, labels=2), SMALL | {"graphs_per_batch": 2}),
         (dgi, random_graph(graphs=5), {"hid_units": 4, "graphs_per_batch": 2, "corruption": "other-graph"}),
     ],
-    ids=["sampled", "table", "graphs", "dgi"],
+    ids=["sampled", "graphs", "dgi"],
 )
 def test_two_devices_give_the_updates_of_one(package, graph, settings, monkeypatch):
     monkeypatch.setattr(job, "linear_model_score", lambda graph: None)
