@@ -105,11 +105,7 @@ class GraphAttention(GraphLayer):
         """sum_j alpha_ij z_j, [R, H, F]."""
         if not self.projects_last(x, block, key):
             return block.weighted_sum(alpha, dropout(z, self.in_drop, key, 2))
-        if isinstance(block, SparseBlock) and block.is_table:
-            sums = block.table_sum(alpha, x)
-        else:
-            sums = block.weighted_sum(alpha, tf.stack([x] * self.heads, axis=1))
-        kernel = self.read(self.kernel)
+        sums, kernel = block.shared_sum(alpha, x), self.read(self.kernel)
         return tf.stack([sums[:, head] @ kernel[:, head] for head in range(self.heads)], axis=1)
 
     def projects_last(self, x: Features, block: Block, key: Any) -> bool:

@@ -68,8 +68,10 @@ class SparseBlock(NamedTuple):
         """Sum `x` [S, H, F] over each receiver's edges with `weights` [edges, H], to [R, H, F]."""
         return matmul(self.matrix, weights, x)
 
-    def table_sum(self, weights: tf.Tensor, x: tf.Tensor) -> tf.Tensor:
-        """`weighted_sum` in a table, where all heads share `x` [S, F]."""
+    def shared_sum(self, weights: tf.Tensor, x: tf.Tensor) -> tf.Tensor:
+        """`weighted_sum` where all heads share `x` [S, F]."""
+        if not self.is_table:
+            return self.weighted_sum(weights, tf.stack([x] * weights.shape[-1], axis=1))
         entries, columns = self.matrix.layouts[0].first
         return stored(tf.transpose(gather(weights, entries), [0, 2, 1])) @ gather(x, columns)
 
@@ -117,6 +119,9 @@ class DenseBlock(NamedTuple):
     def weighted_sum(self, weights: tf.Tensor, x: tf.Tensor) -> tf.Tensor:
         sums = tf.einsum("brsh,bshf->brhf", weights, self._by_graph(x, axis=2))
         return tf.reshape(sums, [self.num_receivers, *x.shape[1:]])
+
+    def shared_sum(self, weights: tf.Tensor, x: tf.Tensor) -> tf.Tensor:
+        return self.weighted_sum(weights, tf.stack([x] * weights.shape[-1], axis=1))
 
     def listed(self, x: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         edges = tf.where(self.present)
