@@ -7,7 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from utils.ops.sparse import gather
-from utils.ops.xla import differentiable, length, stored
+from utils.ops.xla import differentiable, length, lengths, stored
 
 SegmentFunction = Callable[..., tf.Tensor]  # of values, ids and the number of segments
 
@@ -25,8 +25,13 @@ def softmax(values: tf.Tensor, ids: tf.Tensor, count: Any, compile_parts: bool =
 
 
 def _softmax_values(values: tf.Tensor, ids: tf.Tensor, count: Any) -> tf.Tensor:
+    # Under XLA, the segment maximum of `_maxima` first copies the values. A scatter does not.
+    lowest = tf.fill(
+        [tf.cast(count, tf.int32), *lengths(values)[1:]], tf.constant(values.dtype.min, values.dtype)
+    )
+    shifted = values - tf.gather(tf.tensor_scatter_nd_max(lowest, ids[:, tf.newaxis], values), ids)
     # XLA vectorises exp only over a flat array that is apart from the gather.
-    exps = tf.reshape(tf.exp(stored(tf.reshape(minus_max(values, ids, count), [-1]))), tf.shape(values))
+    exps = tf.reshape(tf.exp(stored(tf.reshape(shifted, [-1]))), tf.shape(values))
     return exps * tf.gather(1 / _totals(exps, ids, count), ids)
 
 
