@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks import report
 from benchmarks.cases import SUITES, Case
-from benchmarks.contestants import CONTESTANTS
+from benchmarks.contestants import CONTESTANTS, Result
 from benchmarks.environments import DEFAULT_FOLDER
 from utils.errors import InputError
 
@@ -37,7 +37,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def run_case(case: Case, names: list[str], peers: Path) -> report.Row:
     stamp = {"run": datetime.now(UTC).isoformat(timespec="seconds"), "hardware": report.hardware()}
-    row = {}
+    results: dict[str, list[Result]] = {name: [] for name in names}
     with tempfile.TemporaryDirectory() as folder:
         inputs = Path(folder, "inputs.pickle")
         try:
@@ -46,10 +46,17 @@ def run_case(case: Case, names: list[str], peers: Path) -> report.Row:
         except InputError as error:
             print(f"{case.name}: {error}", file=sys.stderr)
             return {name: {"failure": "no data"} | stamp for name in names}
-        for name in names:
-            row[name] = CONTESTANTS[name].run(case.work, inputs, peers) | stamp
-            print(f"{case.name}, {name} (ms): {report.time_cell(row[name])}", file=sys.stderr)
-    return row
+        for name in names * case.turns:
+            results[name].append(CONTESTANTS[name].run(case.work, inputs, peers))
+            print(f"{case.name}, {name} (ms): {report.time_cell(results[name][-1])}", file=sys.stderr)
+    return {name: _median(results[name]) | stamp for name in names}
+
+
+def _median(results: list[Result]) -> Result:
+    if failures := [result for result in results if "failure" in result]:
+        return failures[0]
+    ordered = sorted(results, key=lambda result: result["ms"])
+    return ordered[len(ordered) // 2] | {"turns": [result["ms"] for result in results]}
 
 
 def main() -> None:

@@ -18,6 +18,7 @@ class Case:
     work: str  # the function that each contestant's module defines for it
     inputs: Callable[[], Inputs]
     contestants: tuple[str, ...] = ("ours", "pyg", "dgl")
+    turns: int = 1  # processes for each contestant; an odd number, whose median counts
 
 
 @dataclass(frozen=True)
@@ -54,9 +55,9 @@ def _generated(
     return Case(name, text, work, partial(generators.training, nodes, recipe, **graph))
 
 
-def _layer(name: str, edges: int) -> Case:
-    inputs = partial(generators.layer, edges)
-    return Case(name, f"Layer, about {edges:,} edges", "layer", inputs, ("ours", "ours-plain", "pyg", "dgl"))
+def _layer(name: str, edges: int, turns: int) -> Case:
+    inputs, contestants = partial(generators.layer, edges), ("ours", "ours-plain", "pyg", "dgl")
+    return Case(name, f"Layer, about {edges:,} edges", "layer", inputs, contestants, turns)
 
 
 EVERYONE = ("ours", "pyg", "pyg-sparse", "dgl", "spektral", "spektral-sparse")
@@ -65,12 +66,12 @@ PAPERS = Suite(
     "papers",
     "One epoch of the papers' recipes. GAT's is its updates and one validation pass; DGI's is one update.",
     (
-        Case("gat-cora", "GAT, Cora", "gat", _dataset("cora", GAT), EVERYONE),
-        Case("gat-citeseer", "GAT, Citeseer", "gat", _dataset("citeseer", GAT), EVERYONE),
+        Case("gat-cora", "GAT, Cora", "gat", _dataset("cora", GAT), EVERYONE, turns=3),
+        Case("gat-citeseer", "GAT, Citeseer", "gat", _dataset("citeseer", GAT), EVERYONE, turns=3),
         Case("gat-pubmed", "GAT, Pubmed", "gat", _dataset("pubmed", GAT_PUBMED), EVERYONE),
         Case("gat-cora-dense", "Dense GAT, Cora", "gat_dense", _dataset("cora", GAT), ("ours", "pyg")),
         Case("gat-ppi", "GAT, PPI", "gat_batches", _dataset("ppi", GAT_PPI, "standard")),
-        Case("dgi-cora", "DGI, Cora", "dgi", _dataset("cora", _dgi(512))),
+        Case("dgi-cora", "DGI, Cora", "dgi", _dataset("cora", _dgi(512)), turns=3),
         Case("dgi-citeseer", "DGI, Citeseer", "dgi", _dataset("citeseer", _dgi(512))),
         Case("dgi-pubmed", "DGI, Pubmed", "dgi", _dataset("pubmed", _dgi(256))),
         Case("probes", "All 50 probes on Cora, with compiling", "probes", _dataset("cora", GAT), ("ours",)),
@@ -82,11 +83,15 @@ LAYERS = Suite(
     "One forward and backward pass, with gradients for all weights and inputs. The layer has 8 heads of 8 "
     "units, 64 dense features and power-law degrees; the softmax has sorted segments of power-law sizes.",
     (
-        _layer("layer-10k", 10_000),
-        _layer("layer-1m", 1_000_000),
-        _layer("layer-5m", 5_000_000),
+        _layer("layer-10k", 10_000, turns=7),
+        _layer("layer-1m", 1_000_000, turns=3),
+        _layer("layer-5m", 5_000_000, turns=1),
         Case(
-            "softmax-5m", "Segment softmax, 5,000,000 × 8", "softmax", partial(generators.segments, 5_000_000)
+            "softmax-5m",
+            "Segment softmax, 5,000,000 × 8",
+            "softmax",
+            partial(generators.segments, 5_000_000),
+            turns=3,
         ),
     ),
 )

@@ -61,7 +61,13 @@ def markdown(suite: Suite, rows: dict[Case, Row]) -> str:
 def time_cell(result: Result) -> str:
     if "failure" in result:
         return result["failure"]
-    return f"{result['ms']:,.0f}" if result["ms"] >= 100 else f"{result['ms']:#.3g}"
+    turns = result.get("turns", [])
+    spread = f" ({_number(min(turns))}–{_number(max(turns))})" if len(turns) > 1 else ""
+    return _number(result["ms"]) + spread
+
+
+def _number(ms: float) -> str:
+    return f"{ms:,.0f}" if ms >= 100 else f"{ms:#.3g}"
 
 
 def _ratios(row: Row) -> str:
