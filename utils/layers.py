@@ -14,6 +14,7 @@ from utils.ops.checks import checked_rate, checked_size
 from utils.ops.projection import dots
 from utils.ops.random import dropout
 from utils.ops.sparse import Features
+from utils.ops.xla import stored
 
 LEAKY_SLOPE = 0.2
 
@@ -91,8 +92,9 @@ class GraphAttention(GraphLayer):
             e += self.edge_term(edge_features, block)
         if self.preprocessed and isinstance(block, SparseBlock):
             e *= tf.reshape(block.weights, [-1] + [1] * (e.shape.rank - 1))
-        e = tf.nn.leaky_relu(e, LEAKY_SLOPE)
-        return self.dot(e, self.score_kernel)[0] if self.v2 else e
+        if self.v2:
+            return self.dot(tf.nn.leaky_relu(e, LEAKY_SLOPE), self.score_kernel)[0]
+        return tf.nn.leaky_relu(stored(e), LEAKY_SLOPE)
 
     def node_scores(self, x: Features, z: tf.Tensor, block: Block, key: Any) -> list[tf.Tensor]:
         """z . a_self and z . a_neighbor, [S, H] each."""

@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from utils.ops.random import dropout
 from utils.ops.sparse import Features, SparseMatrix, matmul
-from utils.ops.xla import length, stored
+from utils.ops.xla import length, lengths, stored
 
 SMALL_KERNEL = 64  # rows and columns
 
@@ -28,16 +28,19 @@ def project(x: Features, kernel: tf.Tensor, rate: float = 0, key: tf.Tensor | No
 @tf.custom_gradient
 def dots(x: tf.Tensor, *vectors: tf.Tensor) -> Any:
     """For each of the `vectors` [H, F], `x` [..., H, F] times each head's vector: [..., H]."""
+    *leading, heads, units = lengths(x)
+    # Products with a block-diagonal matrix are far faster than sums over a short or a leading axis.
+    rows, diagonal = tf.reshape(x, [-1, heads * units]), tf.eye(heads, dtype=x.dtype)[:, :, tf.newaxis]
 
     def gradient(*upstream: tf.Tensor) -> list[tf.Tensor]:
-        spread, leading = [up[..., tf.newaxis] for up in upstream], list(range(x.shape.rank - 2))
-        by_x = tf.add_n([up * vector for up, vector in zip(spread, vectors, strict=True)])
-        return [by_x, *(tf.reduce_sum(up * x, leading) for up in spread)]
+        by_x = tf.add_n([up[..., tf.newaxis] * vector for up, vector in zip(upstream, vectors, strict=True)])
+        columns = tf.reshape(tf.concat(upstream, -1), [-1, len(vectors) * heads])
+        blocks = tf.reshape(stored(tf.transpose(columns)) @ rows, [-1, heads, heads, units])
+        return [by_x, *tf.unstack(tf.reduce_sum(blocks * diagonal, axis=2))]
 
-    # One product with a block-diagonal matrix is far faster than sums over a short axis.
-    diagonal = tf.eye(x.shape[-2], dtype=x.dtype)[:, tf.newaxis]
-    matrix = tf.concat([vector[..., tf.newaxis] * diagonal for vector in vectors], axis=-1)
-    return tf.split(tf.tensordot(x, matrix, 2), len(vectors), axis=-1), gradient
+    matrix = tf.reshape(tf.stack(vectors)[:, tf.newaxis] * diagonal, [-1, heads * units])
+    product = tf.reshape(rows @ tf.transpose(matrix), [*leading, len(vectors) * heads])
+    return tf.split(product, len(vectors), axis=-1), gradient
 
 
 @tf.custom_gradient

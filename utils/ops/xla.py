@@ -85,12 +85,21 @@ def _floats(nest: Any) -> list[tf.Tensor]:
 
 def stored(tensor: tf.Tensor) -> tf.Tensor:
     """Have XLA compute `tensor` once. It would fuse the formula into a gather, and repeat it each read."""
+    if not tf.is_symbolic_tensor(tensor) or _in_memory(tensor):
+        return tensor
     # TensorFlow has no public barrier, but a scatter of two rows or more never fuses. This one adds nothing.
     size, *row = lengths(tensor)
     count = min(2, size) if isinstance(size, int) else tf.minimum(2, size)
     return tf.tensor_scatter_nd_add(
         tensor, tf.zeros([count, 1], tf.int32), tf.zeros([count, *row], tensor.dtype)
     )
+
+
+def _in_memory(tensor: tf.Tensor) -> bool:
+    """Whether XLA stores the tensor anyway, so that a scatter would only copy it."""
+    while tensor.op.type in ("Identity", "IdentityN", "Reshape"):
+        tensor = tensor.op.inputs[tensor.value_index]
+    return tensor.op.type in ("MatMul", "ReadVariableOp", "TensorScatterAdd")
 
 
 def padded_size(size: int, per_doubling: int = 4) -> int:
