@@ -16,7 +16,7 @@ from utils.batches.streams import Stream, sample_loader
 from utils.data.graph import Graph
 from utils.errors import InputError, require_memory
 from utils.ops.blocks import SparseBlock
-from utils.ops.xla import compiled
+from utils.ops.xla import compiled, inlined
 from utils.runs import job
 from utils.runs.learner import Learner, adam
 from utils.runs.loop import Progress
@@ -147,7 +147,14 @@ class Trainer(BaseTrainer):
                 loss_and_score(tf.constant(layerwise.outputs(model.hops, self.loader, nodes)), labels)
             )
         batch = tensors(self.loader.receptive_field(nodes, self.recipe.dense))
-        return compiled(lambda: tf.stack(loss_and_score(model([batch.features, batch.adjacency]), labels)))
+
+        def evaluate() -> tf.Tensor:
+            return tf.stack(loss_and_score(model([batch.features, batch.adjacency]), labels))
+
+        widest = max([*self.recipe.hid_units, len(self.graph.class_names)])
+        if once and self._values_held(mask) * widest < SHORT_EPOCH_VALUES:  # done sooner than compiled
+            return functools.partial(inlined, evaluate)
+        return compiled(evaluate)
 
     def _values_held(self, mask: np.ndarray) -> float:
         """An estimate of the numbers in memory during an update on these nodes."""

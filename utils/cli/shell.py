@@ -1,6 +1,8 @@
 """Running a command: results on standard output, mistakes as one message, TensorFlow's chatter nowhere."""
 
 import argparse
+import functools
+import gc
 import importlib
 import os
 import sys
@@ -32,6 +34,7 @@ def run(
         parser.exit(130, f"{parser.prog}: interrupted\n")
 
 
+@functools.cache
 def _import_tensorflow_quietly() -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ["KERAS_BACKEND"] = "tensorflow"
@@ -39,11 +42,15 @@ def _import_tensorflow_quietly() -> None:
     stderr = os.dup(2)
     with open(os.devnull, "w") as nowhere:  # noqa: PTH123
         os.dup2(nowhere.fileno(), 2)
+    # What the import makes lives until the end, and searching it for garbage again and again takes seconds.
+    gc.disable()
     try:
         import tensorflow as tf
 
         tf.get_logger().setLevel("ERROR")
         tf.config.list_physical_devices()
     finally:
+        gc.freeze()
+        gc.enable()
         os.dup2(stderr, 2)
         os.close(stderr)

@@ -18,7 +18,7 @@ os.environ.setdefault("TF_CPU_BFC_MEM_LIMIT_IN_MB", str(psutil.virtual_memory().
 # Sizes are padded to the next rung, so that inputs of many sizes share a few programs.
 RUNGS = np.array([multiple << power for power in range(3, 27) for multiple in range(8, 16)])
 
-_tracing: ContextVar[bool] = ContextVar("tracing", default=False)
+_inline: ContextVar[bool] = ContextVar("inline", default=False)
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -27,11 +27,11 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     @functools.cache
     def program(*chunk_widths: int) -> Any:
         # TensorFlow warns of retracing by code object. A partial has none, so each program is counted alone.
-        traced = functools.partial(_trace, function)
+        traced = functools.partial(inlined, function)
         return tf.function(traced, jit_compile=True, autograph=False, reduce_retracing=True)
 
     def call(*args: Any) -> Any:
-        if _tracing.get():
+        if _inline.get():
             return function(*args)
         # Sizes that differ between calls are traced as unknown, which the widths of index tables must not be.
         tensors = filter(tf.is_tensor, tf.nest.flatten(args))
@@ -58,7 +58,7 @@ def differentiable(function: Callable[..., Any]) -> Callable[..., Any]:
         return list(map(tf.convert_to_tensor, gradients))
 
     def call(*args: Any) -> Any:
-        if tf.executing_eagerly() or _tracing.get():
+        if tf.executing_eagerly() or _inline.get():
             return forward(*args)
 
         @tf.custom_gradient
@@ -71,12 +71,13 @@ def differentiable(function: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
-def _trace(function: Callable[..., Any], *args: Any) -> Any:
-    token = _tracing.set(True)
+def inlined(function: Callable[..., Any], *args: Any) -> Any:
+    """Call `function`, with the `compiled` functions that it calls as plain ones."""
+    token = _inline.set(True)
     try:
         return function(*args)
     finally:
-        _tracing.reset(token)
+        _inline.reset(token)
 
 
 def _floats(nest: Any) -> list[tf.Tensor]:

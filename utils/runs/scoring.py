@@ -9,7 +9,7 @@ import scipy.sparse as sp
 import tensorflow as tf
 
 from utils.batches.loader import tensors
-from utils.data.features import Matrix
+from utils.data.features import Matrix, to_dense
 from utils.data.graph import Graph
 from utils.data.scaling import Scaling
 from utils.nn import metrics
@@ -21,6 +21,7 @@ PROBE_LR = 0.01
 LINEAR_MODEL_PENALTIES = (1e-3, 1e-5, 1e-2, 1e-1)
 PROBE_MAX_NODES = 200_000  # of each split
 PROBE_MAX_LOGITS = 2_000_000  # larger problems get fewer probes
+DENSE_VALUES = 1_000_000  # up to here, a sparse product saves less than it takes to compile
 
 
 def metric_name(graph: Graph) -> str:
@@ -62,7 +63,8 @@ class Probes:
         """Each probe's score on "val" and "test", where `rows(nodes)` is the representation."""
         self.learner.reset(seed)
         x, labels = rows(self.nodes["train"]), self.labels[self.nodes["train"]]
-        batch = tensors((with_layouts(from_scipy(x)) if sp.issparse(x) else x, labels))
+        sparse = sp.issparse(x) and x.shape[0] * x.shape[1] > DENSE_VALUES
+        batch = tensors((with_layouts(from_scipy(x)) if sparse else to_dense(x), labels))
         for _ in range(self.steps):
             self.learner.compiled_update(batch)
         return {
