@@ -88,12 +88,11 @@ def stored(tensor: tf.Tensor) -> tf.Tensor:
     """Have XLA compute `tensor` once. It would fuse the formula into a gather, and repeat it each read."""
     if not tf.is_symbolic_tensor(tensor) or _in_memory(tensor):
         return tensor
-    # TensorFlow has no public barrier, but a scatter of two rows or more never fuses. This one adds nothing.
-    size, *row = lengths(tensor)
-    count = min(2, size) if isinstance(size, int) else tf.minimum(2, size)
-    return tf.tensor_scatter_nd_add(
-        tensor, tf.zeros([count, 1], tf.int32), tf.zeros([count, *row], tensor.dtype)
-    )
+    # TensorFlow has no public barrier, but a scatter of two values never fuses. This one adds nothing.
+    size = tensor.shape.num_elements()
+    count = tf.minimum(tf.size(tensor, tf.int64), 2) if size is None else min(size, 2)
+    places = tf.zeros([count, tensor.shape.rank], tf.int32)
+    return tf.tensor_scatter_nd_add(tensor, places, tf.zeros([count], tensor.dtype))
 
 
 def _in_memory(tensor: tf.Tensor) -> bool:

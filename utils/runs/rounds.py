@@ -53,7 +53,12 @@ def several_at_once(
         before, loss = read(learner.weights), learner.update(learner.data)
         return (loss, validate(), read(learner.weights)) if validate else (loss, tf.zeros([0]), before)
 
-    types = (tf.float32, tf.float32, [tf.float32] * len(learner.weights))
+    # Without the shapes, TensorFlow translates the loop twice.
+    types = (
+        tf.TensorSpec([]),
+        tf.TensorSpec([len(names)]),
+        [tf.TensorSpec(w.shape) for w in learner.weights],
+    )
     epochs = compiled(
         lambda: tf.map_fn(epoch, tf.range(EPOCHS_AT_ONCE), parallel_iterations=1, fn_output_signature=types)
     )
