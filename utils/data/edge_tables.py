@@ -15,6 +15,7 @@ from utils.errors import InputError
 SOURCE_NAMES = ("source", "src", "from", "sender", "source id", "source node", "from id", "from node id")
 TARGET_NAMES = ("target", "dst", "to", "receiver", "target id", "target node", "to id", "to node id")
 WEIGHT_NAMES = ("weight", "weights", "edge weight", "w")
+TOTALS = ("total", "totals", "grand total", "sum")
 WIDEST_FIXED_ID = 64  # bytes; beyond that, Python strings take less memory
 _NAME_THE_COLUMNS = "Start the file with a header that names source, target and any weight."
 
@@ -47,6 +48,8 @@ def read_edge_table(
             raise InputError(f"{problem} {cause} Add those nodes, or pass --drop-unknown-edges.")
         table.notes.append(f"Dropped {problem}: they {cause}")
         positions, weights = positions[:, kept], None if weights is None else weights[kept]
+    if str(ids[-1]).lower() in TOTALS and len(ids) - 1 not in positions:
+        raise InputError(f"The last row of {id_origin} is a total, not a node. Remove it.")
     return edge_list(positions[0], positions[1], len(ids), weights), ids, table.notes
 
 

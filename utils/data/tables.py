@@ -17,7 +17,6 @@ from utils.data.graph import Graph
 from utils.errors import InputError
 
 ID_NAMES = ("id", "node id", "node")
-TOTALS = ("total", "totals", "grand total", "sum")
 
 
 def read_tables(
@@ -69,9 +68,6 @@ def read_tables(
         edges, parts["ids"], drop_unknown=drop_unknown, id_origin=id_origin
     )
     parts["notes"] += edge_notes
-    last = len(parts["ids"]) - 1
-    if str(parts["ids"][last]).lower() in TOTALS and last not in adjacency.row and last not in adjacency.col:
-        raise InputError(f"The last row of {nodes} is a total, not a node. Remove it.")
     return Graph.from_arrays(adjacency, **parts, directed=directed, seed=seed, name=Path(nodes or edges).name)
 
 
