@@ -141,6 +141,11 @@ def test_an_epoch_visits_each_item_once_and_can_start_anywhere():
     assert next(stream.shares(3, 4, range(1), 1))[0] == batches[4]
 
 
+def test_a_stream_starts_no_tuner_whose_thread_could_delay_its_end():
+    stream = Stream(np.arange(4), np.ones(4), 2, lambda items, *_: items)
+    assert stream.distributed(tf.distribute.get_strategy(), 0, 0).options().autotune.enabled is False
+
+
 def test_inductive_dgi_sees_training_graphs_alone_and_another_as_the_negative():
     graph = random_graph(graphs=5, labels=2)
     recipe = dgi.RECIPES["ppi"].changed(hid_units=4, scaling="none", negative_drop=0.5)

@@ -56,7 +56,10 @@ class Stream:
             shares = functools.partial(self.shares, seed, start, replicas, total)
             specs = tf.nest.map_structure(_spec_of_any_size, next(shares()))
             batches = tf.data.Dataset.from_generator(shares, output_signature=specs)
-            return batches.prefetch(local * self.steps_per_call)
+            # The tuner's thread can miss the signal to end, and hold the run up for a minute.
+            options = tf.data.Options()
+            options.autotune.enabled = False
+            return batches.prefetch(local * self.steps_per_call).with_options(options)
 
         return strategy.distribute_datasets_from_function(dataset)
 
