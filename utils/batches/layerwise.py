@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -41,10 +42,20 @@ def chunks(
     all_senders_fit = given * loader.graph.num_nodes <= CHUNK_VALUES
     entries = (loader.neighborhoods.counts[receivers] + 1).cumsum()
     chunk_of_node = entries * (projected if all_senders_fit else max(projected, given)) // CHUNK_VALUES
-    for nodes in np.split(receivers, np.flatnonzero(np.diff(chunk_of_node)) + 1):
+
+    def cut(nodes: np.ndarray) -> tuple[np.ndarray, Batch]:
         senders, blocks = loader.padded_hops(pad(nodes, padded_size(len(nodes), 1), PADDING), [None])
         features: Any = loader.padded_features(senders) if hidden is None else hidden.take(senders, axis=0)
-        yield nodes, Batch(senders, *tensors((features, blocks)))
+        return nodes, Batch(senders, *tensors((features, blocks)))
+
+    first, *others = np.split(receivers, np.flatnonzero(np.diff(chunk_of_node)) + 1)
+    with ThreadPoolExecutor(1) as pool:  # cuts the next chunk while this one is used
+        ready = cut(first)
+        for nodes in others:
+            coming = pool.submit(cut, nodes)
+            yield ready
+            ready = coming.result()
+        yield ready
 
 
 def _allocate(rows: int, width: int) -> np.ndarray:
