@@ -97,7 +97,7 @@ def stored(tensor: tf.Tensor) -> tf.Tensor:
 
 def _in_memory(tensor: tf.Tensor) -> bool:
     """Whether XLA stores the tensor anyway, so that a scatter would only copy it."""
-    while tensor.op.type in ("Identity", "IdentityN", "Reshape"):
+    while tensor.op.type in ("Identity", "IdentityN", "Reshape", "StridedSlice"):
         tensor = tensor.op.inputs[tensor.value_index]
     return tensor.op.type in ("MatMul", "ReadVariableOp", "TensorScatterAdd")
 
