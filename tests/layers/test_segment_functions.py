@@ -97,6 +97,17 @@ def test_inputs_large_enough_to_be_compiled(name, rng):
         assert_close(mode(values, upstream), expected, 1e-9)
 
 
+@pytest.mark.parametrize("centre", [-1000, -100, -38.5, 0, 38.5, 100, 1000])
+def test_a_large_softmax_is_accurate_whether_or_not_it_needs_a_shift(centre, rng):
+    values = (centre + rng.uniform(-1, 1, (WORTH_COMPILING // 8, 8))).astype(np.float32)
+    ids = np.arange(len(values)) // 4
+    expected = special.softmax(values.astype(float).reshape(-1, 4, 8), axis=1).reshape(-1, 8)
+    assert_close(gat.segment_softmax(values, ids), expected, 1e-6)
+
+    values[:4], values[4, 0], expected[:4], expected[4:8, 0] = -INF, np.nan, 0, np.nan
+    np.testing.assert_allclose(gat.segment_softmax(values, ids), expected, atol=1e-6)
+
+
 @pytest.mark.parametrize(
     ("dim", "shape"),
     [(0, (4,)), (1, (5,)), (-1, (3,)), (1, (4, 5)), (1, (1, 5, 3)), (0, (4, 5, 3)), (2, (4, 1, 3))],

@@ -1,6 +1,7 @@
 """The formulas behind `utils/segment.py`, for checked tensors."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -9,12 +10,16 @@ import tensorflow as tf
 from utils.ops.sparse import gather
 from utils.ops.xla import differentiable, length, lengths, stored
 
+MODERATE = 40  # below this size, exps, their sums and the reciprocals are all far within float32
+
 SegmentFunction = Callable[..., tf.Tensor]  # of values, ids and the number of segments
 
 
 def softmax(values: tf.Tensor, ids: tf.Tensor, count: Any, compile_parts: bool = False) -> tf.Tensor:
-    parts = _softmax_values, _softmax_gradient
-    forward, backward = map(compiled_over_segments, parts) if compile_parts else parts
+    forward: SegmentFunction = _softmax_values
+    backward: SegmentFunction = _softmax_gradient
+    if compile_parts:
+        forward, backward = map(compiled_over_segments, (_large_softmax_values, backward))
 
     @tf.custom_gradient
     def normalize(values: tf.Tensor) -> Any:
@@ -25,13 +30,29 @@ def softmax(values: tf.Tensor, ids: tf.Tensor, count: Any, compile_parts: bool =
 
 
 def _softmax_values(values: tf.Tensor, ids: tf.Tensor, count: Any) -> tf.Tensor:
+    return _shares(tf.reshape(_shifted_exps(values, ids, count), tf.shape(values)), ids, count)
+
+
+def _large_softmax_values(values: tf.Tensor, ids: tf.Tensor, count: Any) -> tf.Tensor:
+    """The shift cancels, and only keeps exp in range. So moderate values are spared its two passes."""
+    flat = tf.reshape(values, [-1])
+    moderate = tf.reduce_max(tf.abs(flat)) < MODERATE
+    exps = tf.cond(moderate, lambda: tf.exp(flat), lambda: _shifted_exps(values, ids, count))
+    return _shares(tf.reshape(exps, tf.shape(values)), ids, count)
+
+
+def _shifted_exps(values: tf.Tensor, ids: tf.Tensor, count: Any) -> tf.Tensor:
+    """exp of each value less its segment's largest, flattened."""
     # Under XLA, the segment maximum of `_maxima` first copies the values. A scatter does not.
     lowest = tf.fill(
         [tf.cast(count, tf.int32), *lengths(values)[1:]], tf.constant(values.dtype.min, values.dtype)
     )
     shifted = values - tf.gather(tf.tensor_scatter_nd_max(lowest, ids[:, tf.newaxis], values), ids)
     # XLA vectorises exp only over a flat array that is apart from the gather.
-    exps = tf.reshape(tf.exp(stored(tf.reshape(shifted, [-1]))), tf.shape(values))
+    return tf.exp(stored(tf.reshape(shifted, [-1])))
+
+
+def _shares(exps: tf.Tensor, ids: tf.Tensor, count: Any) -> tf.Tensor:
     return exps * tf.gather(1 / _totals(exps, ids, count), ids)
 
 
@@ -60,8 +81,8 @@ def _maxima(values: tf.Tensor, ids: tf.Tensor, count: Any) -> tf.Tensor:
 
 
 def _totals(exps: tf.Tensor, ids: tf.Tensor, count: Any) -> tf.Tensor:
-    # A segment's largest element adds 1, so only a segment that is all -inf is changed.
-    return tf.maximum(tf.math.unsorted_segment_sum(exps, ids, count), 1)
+    # A segment's largest element adds more than this floor, so only a segment that is all -inf is changed.
+    return tf.maximum(tf.math.unsorted_segment_sum(exps, ids, count), math.exp(-MODERATE))
 
 
 @functools.cache
