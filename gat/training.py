@@ -151,8 +151,9 @@ class Trainer(BaseTrainer):
         def evaluate() -> tf.Tensor:
             return tf.stack(loss_and_score(model([batch.features, batch.adjacency]), labels))
 
+        # One small pass takes less time than compiling it, though it then stores whole heads for each edge.
         widest = max([*self.recipe.hid_units, len(self.graph.class_names)])
-        if once and self._values_held(mask) * widest < SHORT_EPOCH_VALUES:  # done sooner than compiled
+        if once and self._values_held(mask) * widest < SHORT_EPOCH_VALUES:
             return functools.partial(inlined, evaluate)
         return compiled(evaluate)
 

@@ -94,7 +94,7 @@ class GraphAttention(GraphLayer):
             e *= tf.reshape(block.weights, [-1] + [1] * (e.shape.rank - 1))
         if self.v2:
             return self.dot(tf.nn.leaky_relu(e, LEAKY_SLOPE), self.score_kernel)[0]
-        return tf.nn.leaky_relu(stored(e), LEAKY_SLOPE)
+        return tf.nn.leaky_relu(stored(e), LEAKY_SLOPE)  # else XLA stores both of its terms
 
     def node_scores(self, x: Features, z: tf.Tensor, block: Block, key: Any) -> list[tf.Tensor]:
         """z . a_self and z . a_neighbor, [S, H] each."""

@@ -306,3 +306,8 @@ def test_exports_serve_graphs_of_any_size(tmp_path, rng):
             dense.serve([x[None], adjacency[None]])[0], attention_output(model.layers[2], x, adjacency)
         )
         assert_close(by_edges.serve(x, np.argwhere(adjacency)), attention_output(stack.hops[0], x, adjacency))
+
+
+def test_a_traced_layer_takes_a_graph_of_no_nodes():
+    layer, adjacency = gat.GraphAttention(4, 2), sparse(np.zeros((0, 0), np.float32))
+    assert tf.function(lambda x: layer([x, adjacency]))(tf.zeros([0, 3])).shape == (0, 8)

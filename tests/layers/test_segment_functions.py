@@ -108,6 +108,23 @@ def test_a_large_softmax_is_accurate_whether_or_not_it_needs_a_shift(centre, rng
     np.testing.assert_allclose(gat.segment_softmax(values, ids), expected, atol=1e-6)
 
 
+@pytest.mark.parametrize("name", ["softmax", "mean"])
+def test_large_inputs_of_other_ranks_and_widths_may_follow_one_another(name, rng):
+    ours, plain = FUNCTIONS[name]
+    for row in ([], [4], [8], [2, 2]):
+        values, upstream = rng.normal(size=(2, WORTH_COMPILING // int(np.prod(row)), *row))
+        actual = with_gradient(lambda x: ours(x, np.zeros(len(x), int)), values, upstream)
+        assert_close(actual, with_gradient(plain, values, upstream), 1e-9)
+
+
+@pytest.mark.parametrize("extreme", [-200, 500])
+def test_a_nan_in_a_large_softmax_stays_in_its_segment(extreme):
+    values = np.zeros(WORTH_COMPILING, np.float32)
+    values[:2], values[8:10] = extreme, np.nan
+    result = gat.segment_softmax(values, np.arange(len(values)) // 2)
+    np.testing.assert_array_equal(result, np.where(np.isnan(values), np.nan, 0.5))
+
+
 @pytest.mark.parametrize(
     ("dim", "shape"),
     [(0, (4,)), (1, (5,)), (-1, (3,)), (1, (4, 5)), (1, (1, 5, 3)), (0, (4, 5, 3)), (2, (4, 1, 3))],

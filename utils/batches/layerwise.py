@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import psutil
+import tensorflow as tf
 
 from utils.batches.loader import SPARSE_BELOW_WITHOUT_LAYOUTS, Batch, Loader, tensors
 from utils.batches.neighborhoods import PADDING, pad
@@ -46,7 +47,8 @@ def chunks(
     def cut(nodes: np.ndarray) -> tuple[np.ndarray, Batch]:
         senders, blocks = loader.padded_hops(pad(nodes, padded_size(len(nodes), 1), PADDING), [None])
         features: Any = loader.padded_features(senders) if hidden is None else hidden.take(senders, axis=0)
-        return nodes, Batch(senders, *tensors((features, blocks)))
+        with tf.device("cpu"):  # the caller's device scope does not reach this thread
+            return nodes, Batch(senders, *tensors((features, blocks)))
 
     first, *others = np.split(receivers, np.flatnonzero(np.diff(chunk_of_node)) + 1)
     with ThreadPoolExecutor(1) as pool:  # cuts the next chunk while this one is used

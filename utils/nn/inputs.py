@@ -96,7 +96,7 @@ def _padded(x: Features, block: Any, width: int) -> tuple[Features, SparseBlock]
     """Graphs of many sizes as a few, so that they share compiled programs."""
     size = block.num_receivers
     # A traced function with a fixed node count has no other counts to share a program with.
-    if tf.executing_eagerly() or not isinstance(size, int):
+    if tf.executing_eagerly() or not isinstance(size, int) or size == 0:
         size = padded_tensor_size(size)
     matrix = _padded_matrix(block.matrix, size, size)
     block = SparseBlock(matrix, pad_rows(block.present, length(matrix.rows)), pad_rows(block.degrees, size))

@@ -10,7 +10,7 @@ import tensorflow as tf
 from utils.ops.sparse import gather
 from utils.ops.xla import differentiable, length, lengths, stored
 
-MODERATE = 40  # below this size, exps, their sums and the reciprocals are all far within float32
+MODERATE = 40  # up to this magnitude, exps, their sums and quotients stay within float32
 
 SegmentFunction = Callable[..., tf.Tensor]  # of values, ids and the number of segments
 
@@ -36,7 +36,8 @@ def _softmax_values(values: tf.Tensor, ids: tf.Tensor, count: Any) -> tf.Tensor:
 def _large_softmax_values(values: tf.Tensor, ids: tf.Tensor, count: Any) -> tf.Tensor:
     """The shift cancels, and only keeps exp in range. So moderate values are spared its two passes."""
     flat = tf.reshape(values, [-1])
-    moderate = tf.reduce_max(tf.abs(flat)) < MODERATE
+    # A sum, since XLA's maximum can forget what came before a NaN.
+    moderate = tf.reduce_sum(tf.maximum(tf.abs(flat) - MODERATE, 0)) == 0
     exps = tf.cond(moderate, lambda: tf.exp(flat), lambda: _shifted_exps(values, ids, count))
     return _shares(tf.reshape(exps, tf.shape(values)), ids, count)
 
@@ -53,7 +54,7 @@ def _shifted_exps(values: tf.Tensor, ids: tf.Tensor, count: Any) -> tf.Tensor:
 
 
 def _shares(exps: tf.Tensor, ids: tf.Tensor, count: Any) -> tf.Tensor:
-    return exps * tf.gather(1 / _totals(exps, ids, count), ids)
+    return exps / tf.gather(_totals(exps, ids, count), ids)
 
 
 def _softmax_gradient(known: tuple[tf.Tensor, tf.Tensor], ids: tf.Tensor, count: Any) -> tf.Tensor:
@@ -81,7 +82,7 @@ def _maxima(values: tf.Tensor, ids: tf.Tensor, count: Any) -> tf.Tensor:
 
 
 def _totals(exps: tf.Tensor, ids: tf.Tensor, count: Any) -> tf.Tensor:
-    # A segment's largest element adds more than this floor, so only a segment that is all -inf is changed.
+    # A segment's largest element adds at least this floor, so only a segment that is all -inf is changed.
     return tf.maximum(tf.math.unsorted_segment_sum(exps, ids, count), math.exp(-MODERATE))
 
 

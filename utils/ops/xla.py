@@ -25,7 +25,7 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """`function` as one XLA program. Inside another such program it is inlined, which traces faster."""
 
     @functools.cache
-    def program(*chunk_widths: int) -> Any:
+    def program(*fixed: tuple[int, Any]) -> Any:
         # TensorFlow warns of retracing by code object. A partial has none, so each program is counted alone.
         traced = functools.partial(inlined, function)
         return tf.function(traced, jit_compile=True, autograph=False, reduce_retracing=True)
@@ -33,9 +33,9 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     def call(*args: Any) -> Any:
         if _inline.get():
             return function(*args)
-        # Sizes that differ between calls are traced as unknown, which the widths of index tables must not be.
+        # What differs between calls is traced as unknown, which ranks and index tables' widths must not be.
         tensors = filter(tf.is_tensor, tf.nest.flatten(args))
-        return program(*(x.shape[1] for x in tensors if x.dtype == tf.int32 and x.shape.rank == 2))(*args)
+        return program(*((x.shape.rank, x.shape[1] if _is_table(x) else None) for x in tensors))(*args)
 
     return call
 
@@ -78,6 +78,10 @@ def inlined(function: Callable[..., Any], *args: Any) -> Any:
         return function(*args)
     finally:
         _inline.reset(token)
+
+
+def _is_table(x: tf.Tensor) -> bool:
+    return x.dtype == tf.int32 and x.shape.rank == 2
 
 
 def _floats(nest: Any) -> list[tf.Tensor]:

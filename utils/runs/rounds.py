@@ -53,7 +53,7 @@ def several_at_once(
         before, loss = read(learner.weights), learner.update(learner.data)
         return (loss, validate(), read(learner.weights)) if validate else (loss, tf.zeros([0]), before)
 
-    # Without the shapes, TensorFlow translates the loop twice.
+    # Without the shapes, TensorFlow converts the loop's body to XLA twice.
     types = (
         tf.TensorSpec([]),
         tf.TensorSpec([len(names)]),
