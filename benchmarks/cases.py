@@ -91,7 +91,7 @@ LAYERS = Suite(
             "Segment softmax, 5,000,000 × 8",
             "softmax",
             partial(generators.segments, 5_000_000),
-            turns=3,
+            turns=5,
         ),
     ),
 )
