@@ -92,9 +92,10 @@ class GraphAttention(GraphLayer):
             e += self.edge_term(edge_features, block)
         if self.preprocessed and isinstance(block, SparseBlock):
             e *= tf.reshape(block.weights, [-1] + [1] * (e.shape.rank - 1))
-        if self.v2:
-            return self.dot(tf.nn.leaky_relu(e, LEAKY_SLOPE), self.score_kernel)[0]
-        return tf.nn.leaky_relu(stored(e), LEAKY_SLOPE)  # else XLA stores both of its terms
+        if isinstance(block, SparseBlock) and not self.v2:
+            e = stored(e)  # else XLA stores both gathered terms
+        e = tf.nn.leaky_relu(e, LEAKY_SLOPE)
+        return self.dot(e, self.score_kernel)[0] if self.v2 else e
 
     def node_scores(self, x: Features, z: tf.Tensor, block: Block, key: Any) -> list[tf.Tensor]:
         """z . a_self and z . a_neighbor, [S, H] each."""

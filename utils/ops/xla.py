@@ -101,9 +101,11 @@ def stored(tensor: tf.Tensor) -> tf.Tensor:
 
 def _in_memory(tensor: tf.Tensor) -> bool:
     """Whether XLA stores the tensor anyway, so that a scatter would only copy it."""
-    while tensor.op.type in ("Identity", "IdentityN", "Reshape", "StridedSlice"):
+    while tensor.op.type in ("Identity", "IdentityN", "Reshape"):
         tensor = tensor.op.inputs[tensor.value_index]
-    return tensor.op.type in ("MatMul", "ReadVariableOp", "TensorScatterAdd")
+    if tensor.op.type == "TensorScatterAdd":
+        return (tensor.op.inputs[1].shape[0] or 0) >= 2
+    return tensor.op.type in ("MatMul", "ReadVariableOp")
 
 
 def padded_size(size: int, per_doubling: int = 4) -> int:
