@@ -42,7 +42,7 @@ def _import_tensorflow_quietly() -> None:
     stderr = os.dup(2)
     with open(os.devnull, "w") as nowhere:  # noqa: PTH123
         os.dup2(nowhere.fileno(), 2)
-    # What the import makes lives until the end, and searching it for garbage again and again takes seconds.
+    # What the import makes lives until the end, and searching it for garbage again and again is slow.
     gc.disable()
     try:
         import tensorflow as tf
