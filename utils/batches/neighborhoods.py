@@ -85,6 +85,6 @@ def pad_block(block: SparseBlock, num_entries: int, num_senders: int) -> SparseB
 
 
 def densified(block: SparseBlock) -> DenseBlock:
-    rows, columns, values, frame, _ = block.matrix
+    rows, columns, values, frame, *_ = block.matrix
     weights = sp.coo_array((values, (rows, columns)), shape=frame.shape[:2]).toarray()[np.newaxis]
     return DenseBlock(weights, np.where(weights == 0, np.float32(MASKED), np.float32(0)), block.degrees)

@@ -111,7 +111,7 @@ def _padded_matrix(matrix: SparseMatrix, num_rows: Any, num_columns: Any) -> Spa
 
 def _on_edges(features: tf.Tensor, adjacency: Any, block: Block) -> tf.Tensor:
     if isinstance(adjacency, SparseBlock):
-        entries = [length(adjacency.present) - adjacency.num_receivers - 1]  # less the loops and the filler
+        entries = [length(adjacency.present) - adjacency.num_receivers - length(adjacency.matrix.filler)]
     elif isinstance(adjacency, tf.SparseTensor):
         entries = [length(adjacency.values)]
     else:

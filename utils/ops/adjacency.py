@@ -94,7 +94,7 @@ def sparse_block(
     adjacency: tf.SparseTensor, nodes: list[Any], dtype: tf.DType, preprocessed: bool = False
 ) -> SparseBlock:
     """The given entries in their order, then a self-loop for each node unless it is `preprocessed`."""
-    rows, columns, values, frame, _ = flat_matrix(adjacency, dtype, [*nodes, nodes[-1]], diagonal=True)
+    rows, columns, values, frame, *_ = flat_matrix(adjacency, dtype, [*nodes, nodes[-1]], diagonal=True)
     first = first_entries(rows, columns)
     if preprocessed:
         present = first == tf.range(length(rows))

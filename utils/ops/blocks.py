@@ -42,7 +42,7 @@ class SparseBlock(NamedTuple):
     def prepared(self, room: Room | None = None) -> "SparseBlock":
         """A block of NumPy arrays, laid out for fast products."""
         matrix = with_layouts(self.matrix, self.present, room)
-        return SparseBlock(matrix, np.append(self.present, False), self.degrees)
+        return SparseBlock(matrix, np.pad(self.present, (0, len(matrix.filler))), self.degrees)
 
     def at_receivers(self, x: tf.Tensor) -> tf.Tensor:
         """[R, ...] to [edges, ...]."""

@@ -12,6 +12,8 @@ from utils.ops.sparse import Chunks, Layout, SparseMatrix
 CHUNK_WIDTHS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
 SCATTER_COST = 14  # adding a chunk to its row takes as long as gathering this many entries
 SLOT_COST = 500  # and each slot of a chunk makes the program longer to compile
+# XLA vectorises a loop over narrow rows only if they divide evenly among its threads.
+EVEN_SHARES = 96
 
 
 class Room(NamedTuple):
@@ -34,15 +36,16 @@ def with_layouts(
 ) -> SparseMatrix:
     """Prepare a matrix of NumPy arrays for fast products with its `used` entries.
 
-    It gains a last entry of 0, whose weight must be 0 in every product.
+    It gains a filler of one or more entries of 0, whose weights must be 0 in every product.
     """
     entries = np.arange(len(matrix.rows)) if used is None else np.flatnonzero(used)
-    rows, columns, values = (np.pad(part, (0, 1)) for part in matrix[:3])
+    filler = np.zeros((EVEN_SHARES - len(matrix.rows) % EVEN_SHARES, 0), np.float32)
+    rows, columns, values = (np.pad(part, (0, len(filler))) for part in matrix[:3])
     num_rows, num_columns, _ = matrix.frame.shape
     layouts = [_cut(entries, rows, columns, num_rows, room)]
     if room is None or room.transposed:
         layouts.append(_cut(entries, columns, rows, num_columns, room))
-    return SparseMatrix(rows, columns, values, matrix.frame, tuple(layouts))
+    return SparseMatrix(rows, columns, values, matrix.frame, tuple(layouts), filler)
 
 
 def _cut(

@@ -33,6 +33,7 @@ class SparseMatrix(NamedTuple):
     values: tf.Tensor  # [E]
     frame: tf.Tensor  # [R, S, 0]: holds nothing, but gives XLA the shape
     layouts: tuple[Layout, ...] = ()  # of the matrix, then of its transpose, as far as they were prepared
+    filler: Any = ()  # [count, 0], for the last entries that preparing added
 
     @property
     def num_rows(self) -> Any:
