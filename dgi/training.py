@@ -25,7 +25,7 @@ from utils.nn.gcn import GCN
 from utils.runs import job
 from utils.runs.learner import Learner, TorchAdam
 from utils.runs.loop import Progress
-from utils.runs.rounds import Rounds, judged_after, judged_by_loss, several_at_once
+from utils.runs.rounds import Rounds, judged_after, judged_by_loss, several_by_loss
 from utils.runs.scoring import Probes, can_probe
 from utils.runs.stopping import EarlyStopping
 from utils.runs.trainer import BaseTrainer
@@ -107,7 +107,7 @@ class Trainer(BaseTrainer):
         # The weights count more, since each epoch's are kept until the call returns.
         values = 4 * learner.model.count_params() + self.graph.num_nodes * recipe.hid_units
         if values < SHORT_EPOCH_VALUES and not isinstance(learner.data, Stream):
-            return several_at_once(learner)
+            return several_by_loss(learner)
         return judged_by_loss(learner)
 
     def _probe(self, probes: Probes, seed: int) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from utils.ops.xla import compiled, inlined
 from utils.runs import job
 from utils.runs.learner import Learner, adam
 from utils.runs.loop import Progress
-from utils.runs.rounds import Rounds, judged_after, several_at_once
+from utils.runs.rounds import Rounds, judged_after, several_validated
 from utils.runs.scoring import loss_and_score, metric_name
 from utils.runs.stopping import EarlyStopping
 from utils.runs.trainer import BaseTrainer
@@ -135,7 +135,7 @@ class Trainer(BaseTrainer):
             or self._values_held(self.graph.train_mask | self.graph.val_mask) > SHORT_EPOCH_VALUES
         ):
             return judged_after(learner, lambda: dict(zip(names, validate().numpy().tolist(), strict=True)))
-        return several_at_once(learner, validate, names)
+        return several_validated(learner, validate, names)
 
     def _evaluator(self, mask: np.ndarray, once: bool = False) -> Callable[[], tf.Tensor]:
         """A function that gives the loss and the score on these nodes."""

@@ -51,6 +51,7 @@ class Learner:
             self.optimizer.build(self.model.trainable_variables)
         self.weights = self.model.trainable_variables
         self.variables = [*self.model.variables, *self.optimizer.variables]
+        self.reported: list[tf.Tensor] = []  # if updates run ahead, the variables after the last round
         self._fresh_optimizer = read(self.optimizer.variables)
         self.compiled_update = compiled(self.update)
         self._update_on_data = compiled(lambda: self.update(self.data))
@@ -60,6 +61,7 @@ class Learner:
         """Start again from the weights and random streams of a new model."""
         keras.utils.set_random_seed(seed)
         write(self.variables, read(self.build().variables) + self._fresh_optimizer)
+        self.reported = []
 
     def update(self, batch: Any, share: Any = 1.0) -> tf.Tensor:
         with tf.GradientTape() as tape:

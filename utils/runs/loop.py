@@ -107,7 +107,8 @@ def _saver(path: Path | None, learner: Learner, progress: Progress) -> Callable[
         if path and (now or clock >= due) and is_chief(learner.strategy):
             state = {name: getattr(progress, name) for name in ("history", "losses", "best_epoch", "seconds")}
             with replacing(path) as draft:
-                np.savez(draft, *read(learner.variables), *progress.best_weights, state=json.dumps(state))
+                variables = learner.reported or read(learner.variables)
+                np.savez(draft, *variables, *progress.best_weights, state=json.dumps(state))
             due = time.monotonic() + max(
                 CHECKPOINT_SECONDS, (time.monotonic() - clock) / CHECKPOINT_SHARE_OF_TIME
             )

@@ -2,8 +2,10 @@
 
 import functools
 from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
+import keras
 import numpy as np
 import tensorflow as tf
 
@@ -44,35 +46,74 @@ def judged_by_loss(learner: Learner) -> Rounds:
     return rounds
 
 
-def several_at_once(
-    learner: Learner, validate: Callable[[], tf.Tensor] | None = None, names: Sequence[str] = ()
-) -> Rounds:
-    """`judged_after`, or without `validate` `judged_by_loss`, for epochs not much longer than a call."""
+def several_by_loss(learner: Learner) -> Rounds:
+    """`judged_by_loss`, for epochs not much longer than a call."""
 
-    def epoch(_: tf.Tensor) -> tuple[Any, ...]:
-        before, loss = read(learner.weights), learner.update(learner.data)
-        return (loss, validate(), read(learner.weights)) if validate else (loss, tf.zeros([0]), before)
+    def epoch() -> tuple[tf.Tensor, list[tf.Tensor]]:
+        before = read(learner.weights)
+        return learner.update(learner.data), before
 
-    # Without the shapes, TensorFlow converts the loop's body to XLA twice.
-    types = (
-        tf.TensorSpec([]),
-        tf.TensorSpec([len(names)]),
-        [tf.TensorSpec(w.shape) for w in learner.weights],
-    )
-    epochs = compiled(
-        lambda: tf.map_fn(epoch, tf.range(EPOCHS_AT_ONCE), parallel_iterations=1, fn_output_signature=types)
-    )
+    epochs = compiled(lambda: _repeated(epoch, learner))
 
     def rounds(seed: int, start: int) -> Generator[list[Step], None, None]:
         while True:
-            losses, measures, weights = tf.nest.map_structure(np.asarray, epochs())
-            records = [dict(zip(names, row, strict=True)) for row in measures.tolist()]
-            yield [
-                Step(loss, functools.partial(_outcome, record, kept))
-                for loss, record, *kept in zip(losses.tolist(), records, *weights, strict=True)
-            ]
+            yield _steps(*epochs(), records=[{}] * EPOCHS_AT_ONCE)
 
     return rounds
+
+
+def several_validated(learner: Learner, validate: Callable[[], tf.Tensor], names: Sequence[str]) -> Rounds:
+    """`judged_after`, for epochs not much longer than a call.
+
+    They cannot keep all cores busy, so one call's weights are validated beside the next call's updates.
+    """
+    beside, device = ThreadPoolExecutor(1), learner.weights[0].value.device
+
+    def validate_with(values: list[tf.Tensor]) -> tf.Tensor:
+        with keras.StatelessScope(zip(learner.weights, values, strict=True), initialize_variables=False):
+            return validate()
+
+    validate_each = compiled(functools.partial(_each, validate_with, types=tf.TensorSpec([len(names)])))
+
+    def measure(weights: list[Any]) -> list[Record]:
+        with tf.device(device):  # the caller's device scope does not reach this thread
+            rows = validate_each(list(map(tf.convert_to_tensor, weights))).numpy().tolist()
+        return [dict(zip(names, row, strict=True)) for row in rows]
+
+    @compiled
+    def epochs() -> tuple[Any, ...]:
+        losses, weights = _repeated(lambda: (learner.update(learner.data), read(learner.weights)), learner)
+        # This runs once, as tracing ends, so that both programs compile at the same time.
+        beside.submit(measure, [np.zeros(w.shape, np.float32) for w in weights])
+        return losses, weights, read(learner.variables)
+
+    def rounds(seed: int, start: int) -> Generator[list[Step], None, None]:
+        ahead = epochs()
+        while True:
+            losses, weights, learner.reported = ahead
+            records, ahead = beside.submit(measure, weights), epochs()
+            yield _steps(losses, weights, records.result())
+
+    return rounds
+
+
+def _repeated(epoch: Callable[[], Any], learner: Learner) -> Any:
+    types = tf.TensorSpec([]), [tf.TensorSpec(w.shape) for w in learner.weights]
+    return _each(lambda _: epoch(), tf.range(EPOCHS_AT_ONCE), types)
+
+
+def _each(function: Callable[[Any], Any], items: Any, types: Any) -> Any:
+    # Without the shapes in `types`, TensorFlow converts the loop's body to XLA twice.
+    return tf.map_fn(function, items, parallel_iterations=1, fn_output_signature=types)
+
+
+def _steps(losses: tf.Tensor, weights: list[tf.Tensor], records: list[Record]) -> list[Step]:
+    return [
+        Step(loss, functools.partial(_outcome, record, kept))
+        for loss, record, *kept in zip(
+            losses.numpy().tolist(), records, *map(np.asarray, weights), strict=True
+        )
+    ]
 
 
 def _outcome(record: Record, weights: list[Any]) -> tuple[Record, list[Any]]:
