@@ -26,6 +26,7 @@ from utils.runs.stopping import EarlyStopping
 from utils.runs.trainer import BaseTrainer
 
 SHORT_EPOCH_VALUES = 5e7
+UNCOMPILED_BELOW_VALUES = 5e7
 LAYERWISE_ABOVE_VALUES = 3e8
 
 
@@ -153,7 +154,7 @@ class Trainer(BaseTrainer):
 
         # One small pass takes less time than compiling it, though it then stores whole heads for each edge.
         widest = max([*self.recipe.hid_units, len(self.graph.class_names)])
-        if once and self._values_held(mask) * widest < SHORT_EPOCH_VALUES:
+        if once and self._values_held(mask) * widest < UNCOMPILED_BELOW_VALUES:
             return functools.partial(inlined, evaluate)
         return compiled(evaluate)
 

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from utils.nn.base import GraphLayer, glorot, serializable
 from utils.ops.adjacency import as_tensor, shape_of
-from utils.ops.blocks import Block, SparseBlock
+from utils.ops.blocks import Block, SparseBlock, shared_sum
 from utils.ops.checks import checked_rate, checked_size
 from utils.ops.projection import dots
 from utils.ops.random import dropout
@@ -108,7 +108,7 @@ class GraphAttention(GraphLayer):
         """sum_j alpha_ij z_j, [R, H, F]."""
         if not self.projects_last(x, block, key):
             return block.weighted_sum(alpha, dropout(z, self.in_drop, key, 2))
-        sums, kernel = block.shared_sum(alpha, x), self.read(self.kernel)
+        sums, kernel = shared_sum(block, alpha, x), self.read(self.kernel)
         return tf.stack([sums[:, head] @ kernel[:, head] for head in range(self.heads)], axis=1)
 
     def projects_last(self, x: Features, block: Block, key: Any) -> bool:

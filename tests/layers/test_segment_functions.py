@@ -125,6 +125,14 @@ def test_a_nan_in_a_large_softmax_stays_in_its_segment(extreme):
     np.testing.assert_array_equal(result, np.where(np.isnan(values), np.nan, 0.5))
 
 
+@pytest.mark.parametrize("size", [4, WORTH_COMPILING])
+def test_a_nan_shows_in_its_whole_segment_when_recentring_by_the_maximum(size):
+    values = np.ones(size, np.float32)
+    values[1] = np.nan
+    result = gat.recenter(values, np.arange(size) // 2, by="max")
+    np.testing.assert_array_equal(result, np.where(np.arange(size) < 2, np.nan, 0))
+
+
 @pytest.mark.parametrize(
     ("dim", "shape"),
     [(0, (4,)), (1, (5,)), (-1, (3,)), (1, (4, 5)), (1, (1, 5, 3)), (0, (4, 5, 3)), (2, (4, 1, 3))],

@@ -41,8 +41,9 @@ def prelu(x: tf.Tensor, slope: tf.Tensor) -> Any:
 
 @tf.custom_gradient
 def elu(x: tf.Tensor) -> Any:
-    # XLA's own takes expm1, and exp again for the gradient, which is three times slower.
-    y = tf.where(x > 0, x, tf.exp(x) - 1)
+    # exp(x) - 1 from one tanh, which is as exact near 0. XLA's own takes that and two exps.
+    t = tf.tanh(tf.minimum(x, 0) / 2)
+    y = tf.where(x < 0, 2 * t / (1 - t), x)
     return y, lambda upstream: upstream * tf.minimum(y + 1, 1)
 
 

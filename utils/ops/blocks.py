@@ -68,13 +68,6 @@ class SparseBlock(NamedTuple):
         """Sum `x` [S, H, F] over each receiver's edges with `weights` [edges, H], to [R, H, F]."""
         return matmul(self.matrix, weights, x)
 
-    def shared_sum(self, weights: tf.Tensor, x: tf.Tensor) -> tf.Tensor:
-        """`weighted_sum` where all heads share `x` [S, F]."""
-        if not self.is_table:
-            return self.weighted_sum(weights, tf.stack([x] * weights.shape[-1], axis=1))
-        entries, columns = self.matrix.layouts[0].first
-        return stored(tf.transpose(gather(weights, entries), [0, 2, 1])) @ gather(x, columns)
-
     def listed(self, x: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The (receiver, sender) of each edge, and its row of `x` [edges, H]."""
         pairs = tf.stack([self.matrix.rows, self.matrix.columns], axis=1)
@@ -120,9 +113,6 @@ class DenseBlock(NamedTuple):
         sums = tf.einsum("brsh,bshf->brhf", weights, self._by_graph(x, axis=2))
         return tf.reshape(sums, [self.num_receivers, *x.shape[1:]])
 
-    def shared_sum(self, weights: tf.Tensor, x: tf.Tensor) -> tf.Tensor:
-        return self.weighted_sum(weights, tf.stack([x] * weights.shape[-1], axis=1))
-
     def listed(self, x: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         edges = tf.where(self.present)
         first_nodes = edges[:, :1] * tf.cast(length(self.bias, 2), tf.int64)
@@ -133,3 +123,11 @@ class DenseBlock(NamedTuple):
 
 
 Block = SparseBlock | DenseBlock
+
+
+def shared_sum(block: Block, weights: tf.Tensor, x: tf.Tensor) -> tf.Tensor:
+    """`block.weighted_sum` where all heads share `x` [S, F]."""
+    if isinstance(block, DenseBlock) or not block.is_table:
+        return block.weighted_sum(weights, tf.stack([x] * weights.shape[-1], axis=1))
+    entries, columns = block.matrix.layouts[0].first
+    return stored(tf.transpose(gather(weights, entries), [0, 2, 1])) @ gather(x, columns)

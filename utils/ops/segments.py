@@ -44,11 +44,7 @@ def _large_softmax_values(values: tf.Tensor, ids: tf.Tensor, count: Any) -> tf.T
 
 def _shifted_exps(values: tf.Tensor, ids: tf.Tensor, count: Any) -> tf.Tensor:
     """exp of each value less its segment's largest, flattened."""
-    # Under XLA, the segment maximum of `_maxima` first copies the values. A scatter does not.
-    lowest = tf.fill(
-        [tf.cast(count, tf.int32), *lengths(values)[1:]], tf.constant(values.dtype.min, values.dtype)
-    )
-    shifted = values - tf.gather(tf.tensor_scatter_nd_max(lowest, ids[:, tf.newaxis], values), ids)
+    shifted = values - tf.gather(_maxima(values, ids, count), ids)
     # XLA vectorises exp only over a flat array that is apart from the gather.
     return tf.exp(stored(tf.reshape(shifted, [-1])))
 
@@ -69,7 +65,9 @@ def log_softmax(values: tf.Tensor, ids: tf.Tensor, count: Any) -> tf.Tensor:
 
 
 def minus_max(values: tf.Tensor, ids: tf.Tensor, count: Any) -> tf.Tensor:
-    return values - gather(_maxima(values, ids, count), ids)
+    # The maximum passes over a NaN, which must show in its whole segment, as it does in the mean.
+    nans = tf.math.unsorted_segment_sum(tf.where(tf.math.is_nan(values), values, 0), ids, count)
+    return values - gather(_maxima(values, ids, count) + nans, ids)
 
 
 def minus_mean(values: tf.Tensor, ids: tf.Tensor, count: Any) -> tf.Tensor:
@@ -77,8 +75,10 @@ def minus_mean(values: tf.Tensor, ids: tf.Tensor, count: Any) -> tf.Tensor:
 
 
 def _maxima(values: tf.Tensor, ids: tf.Tensor, count: Any) -> tf.Tensor:
-    # Kept finite, because -inf minus -inf is NaN.
-    return tf.maximum(tf.math.unsorted_segment_max(values, ids, count), values.dtype.min)
+    # Finite, because -inf minus -inf is NaN. A scatter, because XLA's segment maximum copies the values.
+    shape = [tf.cast(count, tf.int32), *lengths(values)[1:]]
+    lowest = tf.fill(shape, tf.constant(values.dtype.min, values.dtype))
+    return tf.tensor_scatter_nd_max(lowest, ids[:, tf.newaxis], values)
 
 
 def _totals(exps: tf.Tensor, ids: tf.Tensor, count: Any) -> tf.Tensor:

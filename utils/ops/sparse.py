@@ -96,9 +96,7 @@ def _product(matrix: SparseMatrix, weights: tf.Tensor, dense: tf.Tensor) -> tf.T
         )
         return tf.add_n([weight * tf.gather(dense, column) for weight, column in slots])
 
-    if further_rows.shape[0] == 0:  # XLA would drop the scatter, and repeat the sums for each reader
-        return stored(sums(first))
-    return tf.tensor_scatter_nd_add(sums(first), further_rows[:, tf.newaxis], sums(further))
+    return stored(tf.tensor_scatter_nd_add(sums(first), further_rows[:, tf.newaxis], sums(further)))
 
 
 def _dots(left: tf.Tensor, rows: tf.Tensor, right: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:

@@ -33,9 +33,9 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     def call(*args: Any) -> Any:
         if _inline.get():
             return function(*args)
-        # What differs between calls is traced as unknown, which ranks and index tables' widths must not be.
+        # What differs between calls is traced as unknown, which ranks and chunks' widths must not be.
         tensors = filter(tf.is_tensor, tf.nest.flatten(args))
-        return program(*((x.shape.rank, x.shape[1] if _is_table(x) else None) for x in tensors))(*args)
+        return program(*((x.shape.rank, x.shape[1] if _holds_chunks(x) else None) for x in tensors))(*args)
 
     return call
 
@@ -80,7 +80,7 @@ def inlined(function: Callable[..., Any], *args: Any) -> Any:
         _inline.reset(token)
 
 
-def _is_table(x: tf.Tensor) -> bool:
+def _holds_chunks(x: tf.Tensor) -> bool:
     return x.dtype == tf.int32 and x.shape.rank == 2
 
 

@@ -57,7 +57,8 @@ def several_by_loss(learner: Learner) -> Rounds:
 
     def rounds(seed: int, start: int) -> Generator[list[Step], None, None]:
         while True:
-            yield _steps(*epochs(), records=[{}] * EPOCHS_AT_ONCE)
+            losses, weights = epochs()
+            yield _steps(losses, weights, [{}] * EPOCHS_AT_ONCE)
 
     return rounds
 
