@@ -47,6 +47,8 @@ def _over_segments(function: SegmentFunction, values: Any, ids: Any, count: Any)
     values, ids, count = _checked(values, ids, count)
     if ids.shape.rank != 1 or not values.shape[:1].is_compatible_with(ids.shape):
         raise ValueError(f"Values of shape {values.shape} need one id for each row, not shape {ids.shape}.")
+    if values.shape.num_elements() == 0:  # TensorFlow's scatters refuse these
+        return values
     # Sums in half precision stall after a few hundred terms.
     wide = tf.cast(values, tf.float64 if values.dtype == tf.float64 else tf.float32)
     if (values.shape.num_elements() or 0) >= WORTH_COMPILING and ids.shape[0]:

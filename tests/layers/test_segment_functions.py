@@ -125,6 +125,24 @@ def test_a_nan_in_a_large_softmax_stays_in_its_segment(extreme):
     np.testing.assert_array_equal(result, np.where(np.isnan(values), np.nan, 0.5))
 
 
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_rows_may_be_empty(name):
+    assert FUNCTIONS[name][0](np.zeros((2, 0), np.float32), [0, 1]).shape == (2, 0)
+
+
+def test_a_traced_softmax_needs_no_rank():
+    signature = [tf.TensorSpec(None), tf.TensorSpec([None], tf.int32)]
+    softmax = tf.function(gat.segment_softmax, input_signature=signature)
+    assert_close(softmax(np.zeros((3, 1), np.float32), [0, 1, 1]), np.array([[1], [0.5], [0.5]]))
+
+
+def test_a_segment_masked_with_the_lowest_number_shares_the_gradient_of_its_maximum():
+    values = np.full(2, np.finfo(np.float32).min)
+    assert_close(
+        with_gradient(lambda x: gat.recenter(x, [0, 0], by="max"), values, [1, 3])[1], np.array([-1, 1])
+    )
+
+
 @pytest.mark.parametrize("size", [4, WORTH_COMPILING])
 def test_a_nan_shows_in_its_whole_segment_when_recentring_by_the_maximum(size):
     values = np.ones(size, np.float32)

@@ -41,10 +41,10 @@ def prelu(x: tf.Tensor, slope: tf.Tensor) -> Any:
 
 @tf.custom_gradient
 def elu(x: tf.Tensor) -> Any:
-    # exp(x) - 1 from one tanh, which is as exact near 0. XLA's own takes that and two exps.
+    # exp(x) - 1 = 2t / (1 - t), which is exact near 0 too. XLA's ELU and its gradient add two exps.
     t = tf.tanh(tf.minimum(x, 0) / 2)
     y = tf.where(x < 0, 2 * t / (1 - t), x)
-    return y, lambda upstream: upstream * tf.minimum(y + 1, 1)
+    return y, lambda upstream: upstream * tf.where(y < 0, y + 1, 1)
 
 
 class GraphLayer(TakesGraphs):

@@ -12,7 +12,8 @@ from utils.ops.sparse import Chunks, Layout, SparseMatrix
 CHUNK_WIDTHS = (1, 2, 3, 4, 6, 8, 12, 16)  # wider ones are slower for each entry
 SCATTER_COST = 14  # adding a chunk to its row takes as long as gathering this many entries
 SLOT_COST = 500  # and each slot of a chunk makes the program longer to compile
-# XLA vectorises a loop over narrow rows only if they divide evenly among its threads.
+# XLA vectorises a loop over narrow rows only if they divide evenly among its threads. This number of
+# entries suits the usual numbers of cores.
 EVEN_SHARES = 96
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import tensorflow as tf
 
 from utils.ops.sparse import gather
-from utils.ops.xla import differentiable, length, lengths, stored
+from utils.ops.xla import differentiable, length, stored
 
 MODERATE = 40  # up to this magnitude, exps, their sums and quotients stay within float32
 
@@ -44,7 +44,11 @@ def _large_softmax_values(values: tf.Tensor, ids: tf.Tensor, count: Any) -> tf.T
 
 def _shifted_exps(values: tf.Tensor, ids: tf.Tensor, count: Any) -> tf.Tensor:
     """exp of each value less its segment's largest, flattened."""
-    shifted = values - tf.gather(_maxima(values, ids, count), ids)
+    # Under XLA, `_maxima` first copies the values. A scatter does not, but it can serve only here, where
+    # no gradient is taken: its own would count `lowest` among the ties.
+    shape = tf.concat([[tf.cast(count, tf.int32)], tf.shape(values)[1:]], 0)
+    lowest = tf.fill(shape, tf.constant(values.dtype.min, values.dtype))
+    shifted = values - tf.gather(tf.tensor_scatter_nd_max(lowest, ids[:, tf.newaxis], values), ids)
     # XLA vectorises exp only over a flat array that is apart from the gather.
     return tf.exp(stored(tf.reshape(shifted, [-1])))
 
@@ -65,7 +69,7 @@ def log_softmax(values: tf.Tensor, ids: tf.Tensor, count: Any) -> tf.Tensor:
 
 
 def minus_max(values: tf.Tensor, ids: tf.Tensor, count: Any) -> tf.Tensor:
-    # The maximum passes over a NaN, which must show in its whole segment, as it does in the mean.
+    # XLA's maximum passes over a NaN, which must show in its whole segment, as it does in the mean.
     nans = tf.math.unsorted_segment_sum(tf.where(tf.math.is_nan(values), values, 0), ids, count)
     return values - gather(_maxima(values, ids, count) + nans, ids)
 
@@ -75,10 +79,8 @@ def minus_mean(values: tf.Tensor, ids: tf.Tensor, count: Any) -> tf.Tensor:
 
 
 def _maxima(values: tf.Tensor, ids: tf.Tensor, count: Any) -> tf.Tensor:
-    # Finite, because -inf minus -inf is NaN. A scatter, because XLA's segment maximum copies the values.
-    shape = [tf.cast(count, tf.int32), *lengths(values)[1:]]
-    lowest = tf.fill(shape, tf.constant(values.dtype.min, values.dtype))
-    return tf.tensor_scatter_nd_max(lowest, ids[:, tf.newaxis], values)
+    # Kept finite, because -inf minus -inf is NaN.
+    return tf.maximum(tf.math.unsorted_segment_max(values, ids, count), values.dtype.min)
 
 
 def _totals(exps: tf.Tensor, ids: tf.Tensor, count: Any) -> tf.Tensor:

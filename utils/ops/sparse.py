@@ -33,7 +33,7 @@ class SparseMatrix(NamedTuple):
     values: tf.Tensor  # [E]
     frame: tf.Tensor  # [R, S, 0]: holds nothing, but gives XLA the shape
     layouts: tuple[Layout, ...] = ()  # of the matrix, then of its transpose, as far as they were prepared
-    filler: Any = ()  # [count, 0], for the last entries that preparing added
+    filler: Any = ()  # with layouts [count, 0]: its shape tells how many entries they added
 
     @property
     def num_rows(self) -> Any:
@@ -46,7 +46,7 @@ class SparseMatrix(NamedTuple):
     def transposed(self) -> "SparseMatrix":
         frame = tf.zeros([self.num_columns, self.num_rows, 0])
         layouts = self.layouts[::-1] if len(self.layouts) == 2 else ()
-        return SparseMatrix(self.columns, self.rows, self.values, frame, layouts)
+        return SparseMatrix(self.columns, self.rows, self.values, frame, layouts, self.filler)
 
 
 Features: TypeAlias = tf.Tensor | SparseMatrix
@@ -96,6 +96,7 @@ def _product(matrix: SparseMatrix, weights: tf.Tensor, dense: tf.Tensor) -> tf.T
         )
         return tf.add_n([weight * tf.gather(dense, column) for weight, column in slots])
 
+    # XLA drops a scatter of too few chunks, and would then repeat the sums for each reader.
     return stored(tf.tensor_scatter_nd_add(sums(first), further_rows[:, tf.newaxis], sums(further)))
 
 

@@ -51,7 +51,7 @@ class Learner:
             self.optimizer.build(self.model.trainable_variables)
         self.weights = self.model.trainable_variables
         self.variables = [*self.model.variables, *self.optimizer.variables]
-        self.reported: list[tf.Tensor] = []  # if updates run ahead, the variables after the last round
+        self.reported: list[tf.Tensor] = []  # what a checkpoint stores, where the variables run ahead
         self._fresh_optimizer = read(self.optimizer.variables)
         self.compiled_update = compiled(self.update)
         self._update_on_data = compiled(lambda: self.update(self.data))

@@ -47,7 +47,7 @@ def judged_by_loss(learner: Learner) -> Rounds:
 
 
 def several_by_loss(learner: Learner) -> Rounds:
-    """`judged_by_loss`, for epochs not much longer than a call."""
+    """`judged_by_loss`, for epochs not much longer than the call of a program."""
 
     def epoch() -> tuple[tf.Tensor, list[tf.Tensor]]:
         before = read(learner.weights)
@@ -64,11 +64,11 @@ def several_by_loss(learner: Learner) -> Rounds:
 
 
 def several_validated(learner: Learner, validate: Callable[[], tf.Tensor], names: Sequence[str]) -> Rounds:
-    """`judged_after`, for epochs not much longer than a call.
+    """`judged_after`, for epochs not much longer than the call of a program.
 
-    They cannot keep all cores busy, so one call's weights are validated beside the next call's updates.
+    Such epochs leave cores idle, so a round's weights are validated during the next round's updates.
     """
-    beside, device = ThreadPoolExecutor(1), learner.weights[0].value.device
+    validator, device = ThreadPoolExecutor(1), learner.weights[0].value.device
 
     def validate_with(values: list[tf.Tensor]) -> tf.Tensor:
         with keras.StatelessScope(zip(learner.weights, values, strict=True), initialize_variables=False):
@@ -84,15 +84,16 @@ def several_validated(learner: Learner, validate: Callable[[], tf.Tensor], names
     @compiled
     def epochs() -> tuple[Any, ...]:
         losses, weights = _repeated(lambda: (learner.update(learner.data), read(learner.weights)), learner)
-        # This runs once, as tracing ends, so that both programs compile at the same time.
-        beside.submit(measure, [np.zeros(w.shape, np.float32) for w in weights])
+        # A warm-up whose result is dropped. It starts as tracing ends, so both programs compile at once.
+        validator.submit(measure, [np.zeros(w.shape, np.float32) for w in weights])
         return losses, weights, read(learner.variables)
 
     def rounds(seed: int, start: int) -> Generator[list[Step], None, None]:
         ahead = epochs()
         while True:
-            losses, weights, learner.reported = ahead
-            records, ahead = beside.submit(measure, weights), epochs()
+            losses, weights, variables = ahead
+            learner.reported = variables
+            records, ahead = validator.submit(measure, weights), epochs()
             yield _steps(losses, weights, records.result())
 
     return rounds
