@@ -13,7 +13,7 @@ import gat
 from gat.training import training_loss
 from utils.batches.loader import Batch, Loader, tensors
 from utils.data.scaling import Scaling
-from utils.ops.xla import compiled
+from utils.ops.xla import inlined
 from utils.runs.learner import Learner, TorchAdam, adam
 
 GOLDEN = Path(__file__).with_name("golden")
@@ -51,19 +51,20 @@ def test_gat(name, dense, pruned):
         example, logits = (batch, np.where(mask, labels, -1)), golden["logits"]
     learner = Learner(lambda: model, lambda: adam(float(golden["lr"])), training_loss, example)
 
-    @compiled
     def results():
         with tf.GradientTape() as tape:
             loss = training_loss(model, learner.data)
         inputs = learner.data[0]
         return model([inputs.features, inputs.adjacency]), loss, tape.gradient(loss, model.weights)
 
+    # Uncompiled, which is quicker for one pass. The updates below are compiled.
     expected = logits, golden["loss"], stacked(golden, "gradients", model)
-    for ours, theirs in zip(tf.nest.flatten(results()), tf.nest.flatten(expected), strict=True):
+    for ours, theirs in zip(tf.nest.flatten(inlined(results)), tf.nest.flatten(expected), strict=True):
         assert_allclose(ours, theirs, atol=1e-5, rtol=0)
     updates = (loss for (loss,) in learner.updates(0))
     assert_allclose([next(updates) for _ in range(20)], golden["losses"], atol=1e-5, rtol=0)
-    assert_allclose(model(whole), golden["logits_after"], atol=1e-4, rtol=0)
+    after = golden["logits_after"][mask] if pruned else golden["logits_after"]
+    assert_allclose(inlined(results)[0] if pruned else model(whole), after, atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_array, gat.prepare_graph])

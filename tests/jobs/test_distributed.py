@@ -18,14 +18,15 @@ def assert_same_weights(ours, expected):
         assert_allclose(a, b, atol=2e-5)
 
 
-SMALL = {"hid_units": (4,), "n_heads": (2, 1)} | NO_DROPOUT
+ONE_LAYER = {"hid_units": (), "n_heads": (2,)} | NO_DROPOUT
+TWO_LAYERS = {"hid_units": (16,), "n_heads": (2, 1)} | NO_DROPOUT
 
 
 @pytest.mark.parametrize(
     ("package", "graph", "settings"),
     [
-        (gat, random_graph(degree=6), SMALL | {"batch_size": 7, "fanout": (2, 4), "hid_units": (16,)}),
-        (gat, random_graph(graphs=5, labels=2), SMALL | {"graphs_per_batch": 2}),
+        (gat, random_graph(degree=6), TWO_LAYERS | {"batch_size": 7, "fanout": (2, 4)}),
+        (gat, random_graph(graphs=5, labels=2), ONE_LAYER | {"graphs_per_batch": 2}),
         (dgi, random_graph(graphs=5), {"hid_units": 4, "graphs_per_batch": 2, "corruption": "other-graph"}),
     ],
     ids=["sampled", "graphs", "dgi"],
