@@ -63,8 +63,8 @@ def test_gat(name, dense, pruned):
         assert_allclose(ours, theirs, atol=1e-5, rtol=0)
     updates = (loss for (loss,) in learner.updates(0))
     assert_allclose([next(updates) for _ in range(20)], golden["losses"], atol=1e-5, rtol=0)
-    after = golden["logits_after"][mask] if pruned else golden["logits_after"]
-    assert_allclose(inlined(results)[0] if pruned else model(whole), after, atol=1e-4, rtol=0)
+    after = inlined(model, whole) if pruned else model(whole)
+    assert_allclose(after, golden["logits_after"], atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_array, gat.prepare_graph])

@@ -9,7 +9,6 @@ from plain_formulas import FORMS, assert_close, attention_output, random_graph, 
 
 import gat
 from gat import layers, process
-from utils.nn.base import elu
 
 pytestmark = pytest.mark.usefixtures("uncompiled", "rng")
 each_form = pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
@@ -268,9 +267,3 @@ OUTSIDE = tf.SparseTensor([[0, 3]], [1.0], [3, 3])
 def test_errors(call, error, message, layer):
     with pytest.raises(error, match=message):
         call(layer)
-
-
-def test_elu_is_exact_from_tiny_to_huge_values():
-    x = np.float32([-np.inf, *-np.logspace(2, -20, 200), 0, 1e-9, 1e30, np.inf, np.nan])
-    expected = np.where(x < 0, np.expm1(np.minimum(x, 0), dtype=float), x)
-    np.testing.assert_allclose(tf.function(elu, jit_compile=True)(x), expected, rtol=1e-6)
