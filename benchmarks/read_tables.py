@@ -8,8 +8,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
-from utils.data.tables import read_tables
 from utils.data.writers import write_table
+from utils.readers.tables.read import read_tables
 
 
 def write_tables(folder: Path, args: argparse.Namespace) -> None:

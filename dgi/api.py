@@ -11,12 +11,12 @@ from utils import process
 from utils.batches.datasets import unlabelled_dataset as graph_dataset
 from utils.data.datasets import load_dataset
 from utils.data.graph import Graph
-from utils.data.readers import read_graph
-from utils.data.tables import read_tables
 from utils.errors import InputError
 from utils.nn.gcn import GCN
 from utils.nn.probe import LogReg
 from utils.ops.adjacency import prepare_graph
+from utils.readers.graph_files import read_graph
+from utils.readers.tables.read import read_tables
 
 __all__ = [
     "DGI", "GCN", "RECIPES", "AvgReadout", "ConcatEncoder", "Discriminator", "FlipEdges", "Graph",

@@ -8,8 +8,6 @@ from utils import layers, process
 from utils.batches.datasets import labelled_dataset as graph_dataset
 from utils.data.datasets import load_dataset
 from utils.data.graph import Graph
-from utils.data.readers import read_graph
-from utils.data.tables import read_tables
 from utils.errors import InputError
 from utils.layers import GraphAttention
 from utils.nn.gcn import GCN
@@ -20,6 +18,8 @@ from utils.nn.metrics import (
     micro_f1,
 )
 from utils.ops.adjacency import prepare_graph
+from utils.readers.graph_files import read_graph
+from utils.readers.tables.read import read_tables
 from utils.segment import recenter, scatter_log_softmax, scatter_softmax, segment_softmax
 
 __all__ = [

@@ -17,8 +17,8 @@ import scipy.sparse as sp
 
 from utils.data import datasets, downloads
 from utils.data.datasets import load_dataset
-from utils.data.planetoid import read_planetoid
 from utils.errors import InputError
+from utils.readers.planetoid import read_planetoid
 
 
 def planetoid(name):
@@ -153,7 +153,7 @@ def test_bundled_cora(tmp_path):
 
 def test_cora_loads_without_the_slow_imports(tmp_path):
     code = (
-        "import sys; from utils.data.datasets import load_dataset; import utils.data.readers; "
+        "import sys; from utils.data.datasets import load_dataset; import utils.readers.graph_files; "
         "load_dataset('cora', sys.argv[1]); "
         "print({'pandas', 'networkx', 'pooch', 'tensorflow'} & {*sys.modules})"
     )

@@ -10,8 +10,8 @@ import pytest
 
 from utils.data.datasets import load_dataset
 from utils.data.graph import Graph
-from utils.data.readers import read_graph
 from utils.errors import InputError
+from utils.readers.graph_files import read_graph
 
 CSR_LAYOUT = {"adj_data": [1.0], "adj_indices": [1], "adj_indptr": [0, 1, 1], "adj_shape": [2, 2]}
 

@@ -8,9 +8,9 @@ import scipy.sparse as sp
 
 from utils.data import blocks
 from utils.data.datasets import load_dataset
-from utils.data.tables import read_tables
 from utils.data.writers import write_table
 from utils.errors import InputError
+from utils.readers.tables.read import read_tables
 
 EXAMPLE = Path(__file__).parents[2] / "docs" / "example"
 NODES = "id,topic,part,x,y\na,red,train,0.5,1\nb,blue,val,-1.25,2\nc,red,test,3,4000000\nd,,,4,0\n"

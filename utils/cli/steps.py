@@ -12,9 +12,9 @@ from typing import Any
 from utils.data.datasets import load_dataset
 from utils.data.features import are_id_features
 from utils.data.graph import Graph
-from utils.data.readers import read_graph
-from utils.data.tables import read_tables
 from utils.errors import InputError
+from utils.readers.graph_files import read_graph
+from utils.readers.tables.read import read_tables
 from utils.runs.folder import new_folder
 from utils.runs.job import Result
 from utils.runs.recipe import chosen, flag

@@ -1,1 +1,1 @@
-"""One `Graph` record and a reader per format. Nothing here imports TensorFlow."""
+"""The `Graph` record, its splits and scaling, and data sets by name. Nothing here imports TensorFlow."""

@@ -10,11 +10,11 @@ import scipy.sparse as sp
 from utils.data.downloads import download_graphsage, download_planetoid
 from utils.data.edges import edge_list
 from utils.data.graph import Graph
-from utils.data.graphsage import graph_files, read_graphsage
-from utils.data.npz import read_npz
-from utils.data.planetoid import planetoid_files, read_planetoid
 from utils.data.splits import split_masks
 from utils.errors import InputError
+from utils.readers.graphsage import graph_files, read_graphsage
+from utils.readers.npz import read_npz
+from utils.readers.planetoid import planetoid_files, read_planetoid
 
 BUNDLED_CORA = Path(__file__).with_name("cora.npz")
 GRAPHSAGE_COUNTS = {"ppi": (56_944, 50, 121), "reddit": (232_965, 602, 41)}  # nodes, features, classes

@@ -115,7 +115,7 @@ class Graph:
 
         A list or an array gives a column for each entry. By default `directed` follows `graph`.
         """
-        from utils.data.attributes import networkx_parts  # imports pandas
+        from utils.data.columns.attributes import networkx_parts  # imports pandas
 
         parts = networkx_parts(graph, label=label, split=split, ignore=ignore, feature_names=feature_names)
         directed = graph.is_directed() and directed is not False

@@ -15,10 +15,9 @@ import scipy
 import tensorflow as tf
 
 from utils import VERSION
-from utils.data.files import reading
 from utils.data.writers import write_table
 from utils.errors import InputError
-from utils.files import as_json, read_json, write_json
+from utils.files import as_json, read_json, reading, write_json
 from utils.runs.stopping import Record
 
 UNFINISHED = "checkpoints"

@@ -13,9 +13,8 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from utils.data.files import reading
 from utils.errors import InputError
-from utils.files import replacing
+from utils.files import reading, replacing
 from utils.runs import interrupts
 from utils.runs.devices import agreed, is_chief
 from utils.runs.learner import Learner, read, write

@@ -12,10 +12,9 @@ from typing import Any
 from tqdm import tqdm
 
 from utils.data.datasets import data_folder, load_dataset
-from utils.data.files import reading
 from utils.data.graph import Graph
 from utils.errors import InputError
-from utils.files import read_json, replacing, write_json
+from utils.files import read_json, reading, replacing, write_json
 from utils.runs import interrupts
 from utils.runs.cell import Cell
 from utils.runs.devices import is_chief, placed

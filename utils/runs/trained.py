@@ -7,11 +7,10 @@ from typing import Any
 
 from utils.batches.loader import Loader
 from utils.data.features import are_id_features
-from utils.data.files import reading
 from utils.data.graph import Graph
 from utils.data.scaling import Scaling
 from utils.errors import InputError
-from utils.files import read_json, replacing, write_json
+from utils.files import read_json, reading, replacing, write_json
 
 FORMAT_VERSION = 1
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from utils.data.cells import numbers
-from utils.data.columns import NodeColumns
+from utils.data.columns.cells import numbers
+from utils.data.columns.roles import NodeColumns
 from utils.data.edges import edge_list
 from utils.errors import InputError
 

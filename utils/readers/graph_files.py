@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from utils.data.files import reading
 from utils.data.graph import Graph
-from utils.data.graphsage import GRAPH_SUFFIX, graph_files, read_graphsage
-from utils.data.npz import read_npz
 from utils.errors import InputError
+from utils.files import reading
+from utils.readers.graphsage import GRAPH_SUFFIX, graph_files, read_graphsage
+from utils.readers.npz import read_npz
 
 LAYOUTS = (
     "a LINQS .content or .cites file, an .npz, a .graphml, GraphSAGE's .zip, or a folder with one LINQS or "
@@ -45,7 +45,7 @@ def read_graph(
         )
 
     if suffix in (".content", ".cites"):
-        from utils.data.linqs import read_linqs as read  # imports pandas
+        from utils.readers.linqs import read_linqs as read  # imports pandas
     elif suffix == ".npz":
         read = read_npz
     elif suffix == ".zip" or path.name.endswith(GRAPH_SUFFIX):

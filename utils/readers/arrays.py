@@ -10,8 +10,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from utils.data.features import Matrix
-from utils.data.files import TOO_LARGE, open_zip, reading
 from utils.errors import InputError, require_memory
+from utils.files import TOO_LARGE, open_zip, reading
 
 _BYTES_PER_NODE = 64  # for its id, label, masks and row offsets while the graph is built
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from utils.data.cells import as_text, find_column, holds_only_words, named_columns, numbers
+from utils.data.columns.cells import as_text, find_column, holds_only_words, named_columns, numbers
 from utils.data.features import Matrix, are_id_features
 from utils.data.labels import number_classes
 from utils.data.splits import MASK_NAMES, NO_SPLIT, TEST, TRAIN, VAL, split_masks

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from utils.data.arrays import read_array
 from utils.data.edges import edge_list
-from utils.data.files import TOO_LARGE, open_zip, reading
 from utils.data.graph import Graph
 from utils.data.labels import UNKNOWN
 from utils.data.splits import NO_SPLIT, TEST, TRAIN, VAL, split_masks
 from utils.errors import InputError, require_memory
+from utils.files import TOO_LARGE, open_zip, reading
+from utils.readers.arrays import read_array
 
 GRAPH_SUFFIX = "-G.json"
 SMALLEST_GRAPH = 3  # PPI's 24 graphs are its components of this many nodes or more

@@ -15,8 +15,8 @@ import pandas as pd
 from pandas.io.common import get_handle
 
 from utils.data.blocks import map_blocks
-from utils.data.files import open_zip, reading
 from utils.errors import InputError
+from utils.files import open_zip, reading
 
 EXPECTED = "a table with the same number of cells in each row, split by commas, tabs, semicolons or spaces"
 DELIMITERS = "\t;,|"  # commas after semicolons, beside which they are decimal marks

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from utils.data.blocks import map_blocks
-from utils.data.cells import as_text
+from utils.data.columns.cells import as_text
 
 SLOTS_PER_ID = 16  # at most, in a table of rows
 _SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)  # Fibonacci hashing

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from utils.data.graph import are_distinct
 from utils.errors import InputError
 
 _PLAIN_INTEGER = re.compile(r"0|[1-9][0-9]{0,17}")
@@ -105,7 +104,7 @@ def node_ids(column: pd.Series, origin: str) -> np.ndarray:
         raise InputError(f"There are no nodes in {origin}. Add a row for each node.")
     if ids.dtype == object and (empty := ids == "").any():
         raise InputError(f"Row {empty.argmax() + 1:,} has no id in {origin}. Give each node one.")
-    if not are_distinct(ids):
+    if not pd.Index(ids).is_unique:
         row = pd.Series(ids).duplicated().argmax()
         raise InputError(
             f"The node id '{ids[row]}' comes again in row {row + 1:,} of {origin}. Give each node once, or "

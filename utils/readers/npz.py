@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from utils.data.arrays import Arrays
 from utils.data.edges import edge_list
-from utils.data.files import open_zip, reading
 from utils.data.graph import Graph
 from utils.data.labels import UNKNOWN
 from utils.data.splits import NO_SPLIT, TEST, TRAIN, VAL, split_masks
+from utils.files import open_zip, reading
+from utils.readers.arrays import Arrays
 
 
 def read_npz(path: Path, *, directed: bool = False, seed: int = 0) -> Graph:

@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from utils.data.arrays import read_feature_file
-from utils.data.cells import find_column, named_columns, node_ids
-from utils.data.columns import NodeColumns
-from utils.data.delimited import TextTable
-from utils.data.edge_tables import read_edge_table
+from utils.data.columns.cells import find_column, named_columns, node_ids
+from utils.data.columns.roles import NodeColumns
 from utils.data.features import are_id_features
 from utils.data.graph import Graph
 from utils.errors import InputError
+from utils.readers.arrays import read_feature_file
+from utils.readers.tables.delimited import TextTable
+from utils.readers.tables.edges import read_edge_table
 
 ID_NAMES = ("id", "node id", "node")
 

@@ -10,10 +10,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from utils.data.edges import edge_list
-from utils.data.files import reading
 from utils.data.graph import Graph
 from utils.data.labels import UNKNOWN
 from utils.data.splits import NO_SPLIT, TEST, TRAIN, VAL, split_masks
+from utils.files import reading
 
 PARTS = ("y", "allx", "ally", "tx", "ty", "graph", "test.index")
 VALIDATION_NODES = 500

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
-from utils.data.cells import node_ids, numbers
-from utils.data.delimited import TextTable
-from utils.data.edge_tables import read_edge_table
+from utils.data.columns.cells import node_ids, numbers
 from utils.data.graph import Graph
 from utils.data.labels import number_classes
 from utils.errors import InputError
+from utils.readers.tables.delimited import TextTable
+from utils.readers.tables.edges import read_edge_table
 
 
 def read_linqs(path: Path, *, directed: bool = False, seed: int = 0) -> Graph:

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from utils.data.cells import as_text, find_column, numbers, plain_ids
-from utils.data.delimited import TextTable
+from utils.data.columns.cells import as_text, find_column, numbers, plain_ids
 from utils.data.edges import edge_list
-from utils.data.matching import positions_among
 from utils.errors import InputError
+from utils.readers.tables.delimited import TextTable
+from utils.readers.tables.matching import positions_among
 
 SOURCE_NAMES = ("source", "src", "from", "sender", "source id", "source node", "from id", "from node id")
 TARGET_NAMES = ("target", "dst", "to", "receiver", "target id", "target node", "to id", "to node id")
