@@ -14,7 +14,7 @@ from dgi.models import DGI
 from dgi.recipes import RECIPES, Recipe
 from utils.batches import layerwise
 from utils.batches.graph_sets import GraphSet
-from utils.batches.loader import SPARSE_BELOW, Batch, Loader
+from utils.batches.loader import Batch, Loader
 from utils.batches.streams import Stream, sample_loader
 from utils.data.features import to_dense
 from utils.data.graph import Graph
@@ -22,6 +22,7 @@ from utils.data.scaling import Scaling
 from utils.data.writers import write_embeddings
 from utils.errors import InputError, require_memory
 from utils.nn.gcn import GCN
+from utils.ops import tuning
 from utils.runs import job
 from utils.runs.learner import Learner, TorchAdam
 from utils.runs.loop import Progress
@@ -144,7 +145,7 @@ class Trainer(BaseTrainer):
         if graphs:
             members, load = np.arange(len(graphs.sizes)), functools.partial(self._graphs, graphs)
             return graphs.stream(members, graphs.sizes, recipe.graphs_per_batch, load)
-        width = graph.features.shape[1] * (10 * loader.density if loader.density < SPARSE_BELOW else 3)
+        width = graph.features.shape[1] * (10 * loader.density if loader.density < tuning.SPARSE_BELOW else 3)
         self.require_whole_graph_fits(
             len(nodes) * (width + 6 * recipe.depth * recipe.hid_units) + 16 * graph.adjacency.nnz
         )

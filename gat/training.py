@@ -11,10 +11,11 @@ from gat.models import GAT, ConstGAT, GCNClassifier, SpGAT
 from gat.recipes import RECIPES, Recipe
 from utils.batches import layerwise
 from utils.batches.graph_sets import GraphSet
-from utils.batches.loader import SPARSE_BELOW, SPARSE_BELOW_WITH_MASKS, Batch, tensors
+from utils.batches.loader import Batch, tensors
 from utils.batches.streams import Stream, sample_loader
 from utils.data.graph import Graph
 from utils.errors import InputError, require_memory
+from utils.ops import tuning
 from utils.ops.blocks import SparseBlock
 from utils.ops.xla import compiled, inlined
 from utils.runs import job
@@ -163,7 +164,7 @@ class Trainer(BaseTrainer):
         recipe, neighborhoods = self.recipe, self.loader.neighborhoods
         fields = neighborhoods.field(np.flatnonzero(mask), recipe.depth)[::-1]
         width, total = float(self.graph.features.shape[1]), 0.0
-        if self.loader.density < (SPARSE_BELOW_WITH_MASKS if recipe.ffd_drop else SPARSE_BELOW):
+        if self.loader.density < (tuning.SPARSE_BELOW_WITH_MASKS if recipe.ffd_drop else tuning.SPARSE_BELOW):
             width *= 3 * self.loader.density
         for depth, units in enumerate([*recipe.hid_units, len(self.graph.class_names)]):
             senders, receivers = fields[depth : depth + 2]

@@ -8,6 +8,7 @@ import keras
 import tensorflow as tf
 
 from utils.nn.base import GraphLayer, glorot, serializable
+from utils.ops import tuning
 from utils.ops.adjacency import as_tensor, shape_of
 from utils.ops.blocks import Block, SparseBlock, shared_sum
 from utils.ops.checks import checked_rate, checked_size
@@ -117,7 +118,7 @@ class GraphAttention(GraphLayer):
         That pays if x is far narrower than z, or in a sample's table, where the receivers are few.
         """
         plain = isinstance(x, tf.Tensor) and not self.v2 and (key is None or not self.in_drop)
-        return plain and (block.is_table or self.units >= max(4 * self.width, 64))
+        return plain and (block.is_table or self.units >= max(tuning.WIDENING * self.width, tuning.WIDE_HEAD))
 
     def edge_term(self, features: tf.Tensor, block: Block) -> tf.Tensor:
         if not self.preprocessed:  # as in PyG, a self-loop gets the mean features of its node's other edges

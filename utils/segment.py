@@ -5,6 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from utils.ops import tuning
 from utils.ops.checks import require_indices
 from utils.ops.segments import (
     SegmentFunction,
@@ -14,8 +15,6 @@ from utils.ops.segments import (
     minus_mean,
     softmax,
 )
-
-WORTH_COMPILING = 1 << 20  # elements
 
 
 def segment_softmax(values: Any, segment_ids: Any, num_segments: Any = None) -> tf.Tensor:
@@ -51,7 +50,7 @@ def _over_segments(function: SegmentFunction, values: Any, ids: Any, count: Any)
         return values
     # Sums in half precision stall after a few hundred terms.
     wide = tf.cast(values, tf.float64 if values.dtype == tf.float64 else tf.float32)
-    if (values.shape.num_elements() or 0) >= WORTH_COMPILING and ids.shape[0]:
+    if (values.shape.num_elements() or 0) >= tuning.WORTH_COMPILING and ids.shape[0]:
         # The softmax's gradient needs only its result, so it does not repeat the forward pass.
         function = (
             functools.partial(softmax, compile_parts=True)

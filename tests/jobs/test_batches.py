@@ -13,13 +13,14 @@ import dgi
 import gat
 from dgi import training as dgi_training
 from gat import training as gat_training
-from utils.batches import graph_sets, layerwise
+from utils.batches import layerwise
 from utils.batches.graph_sets import GraphSet
 from utils.batches.loader import Loader, tensors
 from utils.batches.neighborhoods import Neighborhoods
 from utils.batches.sampling import Sample
 from utils.batches.streams import Stream
 from utils.data.scaling import Scaling
+from utils.ops import tuning
 from utils.ops.blocks import SparseBlock
 
 pytestmark = pytest.mark.usefixtures("uncompiled")
@@ -101,7 +102,7 @@ def test_layerwise_chunks_give_the_whole_graphs_output(build, sparse, monkeypatc
         features = sp.random_array((60, 50), density=0.015, rng=0)
         graph = gat.Graph.from_arrays(graph.adjacency, features, directed=True)
     expected = model([graph.features, graph.adjacency]).numpy()
-    monkeypatch.setattr(layerwise, "CHUNK_VALUES", 100 * max(hop.output_width for hop in model.hops))
+    monkeypatch.setattr(tuning, "CHUNK_VALUES", 100 * max(hop.output_width for hop in model.hops))
     loader, targets = Loader(graph, Scaling("none"), len(model.hops)), np.array([41, 3, 17])
     assert len(list(layerwise.chunks(model.hops[0], loader, np.arange(60), None))) > 1
     assert_allclose(layerwise.outputs(model.hops, loader), expected, atol=1e-5)
@@ -193,7 +194,7 @@ def test_sparse_and_dense_graphs_of_a_set_get_chunks_of_one_width():
 
 
 def test_laid_out_batches_have_room_for_a_node_that_all_others_hear(monkeypatch):
-    monkeypatch.setattr(graph_sets, "LARGE_GRAPH_ENTRIES", 0)
+    monkeypatch.setattr(tuning, "LARGE_GRAPH_ENTRIES", 0)
     star = np.zeros((32, 32))
     star[1:, :2] = 1
     features = np.random.default_rng(0).normal(size=(64, 3))
@@ -214,7 +215,7 @@ def test_steps_that_share_a_call_stop_at_each_epochs_end(monkeypatch):
     graph, recipe = random_graph(120, graphs=12), gat.RECIPES["default"].changed(graphs_per_batch=1, epochs=2)
     histories = []
     for steps in (1, 3):
-        monkeypatch.setattr(graph_sets, "SHORT_STEPS_PER_CALL", steps)
+        monkeypatch.setattr(tuning, "SHORT_STEPS_PER_CALL", steps)
         trainer = gat_training.Trainer(graph, recipe)
         histories.append(trainer.run(seed=0)[1].history)
     assert trainer.learner.steps_per_epoch % 3
@@ -223,7 +224,7 @@ def test_steps_that_share_a_call_stop_at_each_epochs_end(monkeypatch):
 
 @pytest.mark.parametrize("large_above", [0, 5000])
 def test_each_copy_of_a_graph_in_a_stack_hears_itself(large_above, monkeypatch):
-    monkeypatch.setattr(graph_sets, "LARGE_GRAPH_ENTRIES", large_above)
+    monkeypatch.setattr(tuning, "LARGE_GRAPH_ENTRIES", large_above)
     graph, layer = random_graph(degree=12, graphs=2), gat.GCN(2)
     batch = GraphSet(Loader(graph, Scaling("none"), 1)).stacked(np.array([1, 1]), 2)
     batch.features[1] *= -1

@@ -5,7 +5,7 @@ from plain_formulas import assert_close
 from scipy import special
 
 import gat
-from utils.segment import WORTH_COMPILING
+from utils.ops.tuning import WORTH_COMPILING
 
 INF = np.inf
 FUNCTIONS = {

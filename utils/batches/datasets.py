@@ -8,10 +8,10 @@ import scipy.sparse as sp
 import tensorflow as tf
 
 from utils.batches.graph_sets import nodes_by_graph
-from utils.batches.loader import SPARSE_BELOW_WITHOUT_LAYOUTS
 from utils.data.features import to_dense
 from utils.data.graph import Graph
 from utils.errors import InputError
+from utils.ops import tuning
 
 SPLITS = ("train", "val", "test")
 
@@ -57,7 +57,7 @@ def _batches(graphs: list[Graph], size: int) -> Iterator[list[Graph]]:
 
 def _inputs(batches: list[list[Graph]]) -> list[tuple[Any, ...]]:
     first: Any = batches[0][0].features
-    sparse = sp.issparse(first) and first.nnz < SPARSE_BELOW_WITHOUT_LAYOUTS * np.prod(first.shape)
+    sparse = sp.issparse(first) and first.nnz < tuning.SPARSE_BELOW_WITHOUT_LAYOUTS * np.prod(first.shape)
     inputs = []
     for batch in batches:
         mask = _stack([np.ones(graph.num_nodes, bool) for graph in batch])

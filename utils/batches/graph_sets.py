@@ -11,23 +11,19 @@ from utils.batches.neighborhoods import PADDING, pad, pad_block
 from utils.batches.streams import Stream
 from utils.data.features import to_dense
 from utils.data.graph import Graph
+from utils.ops import tuning
 from utils.ops.blocks import SparseBlock
-from utils.ops.layouts import Room, further_chunks
+from utils.ops.layouts import Capacity, further_chunks
 from utils.ops.xla import padded_size
-
-# With more entries in the average graph, steps are long enough to repay layouts and programs for more sizes.
-# With fewer, a step takes not much longer than a call, so several share one.
-LARGE_GRAPH_ENTRIES = 5000
-SHORT_STEPS_PER_CALL = 16
 
 
 class GraphSet:
     def __init__(self, loader: Loader) -> None:
         self.loader, self.nodes = loader, nodes_by_graph(loader.graph)
         self.sizes = np.array([len(nodes) for nodes in self.nodes])
-        self.large = loader.graph.adjacency.nnz > LARGE_GRAPH_ENTRIES * len(self.nodes)
+        self.large = loader.graph.adjacency.nnz > tuning.LARGE_GRAPH_ENTRIES * len(self.nodes)
 
-        # The densest graph sets the room in a batch, so nearly all batches of one size share a program.
+        # The densest graph sets the capacity, so nearly all batches of one size share a program.
         neighbors = loader.neighborhoods.neighbors
         heard, told = np.diff(neighbors.indptr), np.bincount(neighbors.indices, minlength=neighbors.shape[0])
         self.entries_per_node = math.ceil(self._highest_mean(heard + 1))
@@ -35,10 +31,10 @@ class GraphSet:
         further = max(
             self._highest_mean(further_chunks(counts + 1, width, width)) for counts in (heard, told)
         )
-        self.room = Room(width, further)
+        self.capacity = Capacity(width, further)
 
     def stream(self, members: np.ndarray, sizes: np.ndarray, count: int, load: Callable[..., Any]) -> Stream:
-        return Stream(members, sizes, count, load, 1 if self.large else SHORT_STEPS_PER_CALL)
+        return Stream(members, sizes, count, load, 1 if self.large else tuning.SHORT_STEPS_PER_CALL)
 
     def joined(self, members: np.ndarray) -> Batch:
         """These graphs as one graph."""
@@ -62,8 +58,8 @@ class GraphSet:
         while per_node > 1 and per_node // 2 * nodes.size >= len(block.present):
             per_node //= 2
         block = pad_block(block, per_node * nodes.size, nodes.size)
-        width, further, _ = self.room
-        return block.prepared(Room(width, min(further, per_node / width))) if self.large else block
+        width, further, _ = self.capacity
+        return block.prepared(Capacity(width, min(further, per_node / width))) if self.large else block
 
     def _highest_mean(self, of_nodes: np.ndarray) -> float:
         return float((np.bincount(np.asarray(self.loader.graph.graph_ids), of_nodes) / self.sizes).max())

@@ -9,12 +9,11 @@ import numpy as np
 import psutil
 import tensorflow as tf
 
-from utils.batches.loader import SPARSE_BELOW_WITHOUT_LAYOUTS, Batch, Loader, tensors
+from utils.batches.loader import Batch, Loader, tensors
 from utils.batches.neighborhoods import PADDING, pad
 from utils.nn.base import GraphLayer
+from utils.ops import tuning
 from utils.ops.xla import padded_size
-
-CHUNK_VALUES = 1 << 25  # of the senders' inputs or projections
 
 
 def outputs(layers: Sequence[GraphLayer], loader: Loader, targets: np.ndarray | None = None) -> np.ndarray:
@@ -38,11 +37,11 @@ def chunks(
 ) -> Iterator[tuple[np.ndarray, Batch]]:
     """Runs of the receivers, each with its inputs: the layer below's `hidden` output, or the features."""
     projected, given = getattr(layer, "heads", 1) * layer.units, float(layer.width)
-    if hidden is None and loader.density < SPARSE_BELOW_WITHOUT_LAYOUTS:
+    if hidden is None and loader.density < tuning.SPARSE_BELOW_WITHOUT_LAYOUTS:
         given *= loader.density * projected
-    all_senders_fit = given * loader.graph.num_nodes <= CHUNK_VALUES
+    all_senders_fit = given * loader.graph.num_nodes <= tuning.CHUNK_VALUES
     entries = (loader.neighborhoods.counts[receivers] + 1).cumsum()
-    chunk_of_node = entries * (projected if all_senders_fit else max(projected, given)) // CHUNK_VALUES
+    chunk_of_node = entries * (projected if all_senders_fit else max(projected, given)) // tuning.CHUNK_VALUES
 
     def cut(nodes: np.ndarray) -> tuple[np.ndarray, Batch]:
         senders, blocks = loader.padded_hops(pad(nodes, padded_size(len(nodes), 1), PADDING), [None])

@@ -14,13 +14,10 @@ from utils.batches.sampling import Sample
 from utils.data.features import Matrix, to_dense
 from utils.data.graph import Graph
 from utils.data.scaling import Scaling
+from utils.ops import tuning
 from utils.ops.blocks import Block, SparseBlock
 from utils.ops.layouts import from_scipy, with_layouts
 from utils.ops.xla import padded_size
-
-# Features are multiplied as a sparse matrix below these densities. A dropout mask for each head makes the
-# dense product dearer. Without layouts, the sparse one stores a row for each entry.
-SPARSE_BELOW, SPARSE_BELOW_WITH_MASKS, SPARSE_BELOW_WITHOUT_LAYOUTS = 0.12, 0.3, 0.02
 
 
 class Batch(NamedTuple):
@@ -53,7 +50,7 @@ class Loader:
             if len(nodes) == len(targets):
                 break
         features = self.rows(nodes)
-        if self.density < (SPARSE_BELOW_WITH_MASKS if masks else SPARSE_BELOW):
+        if self.density < (tuning.SPARSE_BELOW_WITH_MASKS if masks else tuning.SPARSE_BELOW):
             return Batch(nodes, with_layouts(from_scipy(sp.csr_array(features))), tuple(blocks))
         return Batch(nodes, to_dense(features), tuple(blocks))
 
@@ -74,7 +71,7 @@ class Loader:
 
     def padded_features(self, nodes: np.ndarray) -> Any:
         features = self.rows(nodes)
-        if self.density >= SPARSE_BELOW_WITHOUT_LAYOUTS:
+        if self.density >= tuning.SPARSE_BELOW_WITHOUT_LAYOUTS:
             return to_dense(features)
         matrix = from_scipy(sp.csr_array(features))
         return pad_matrix(matrix, _few_sizes(len(matrix.rows)), features.shape[1])
@@ -97,8 +94,7 @@ class Loader:
 
 
 def _few_sizes(size: int) -> int:
-    # Compiling takes longer than thousands of small steps, so small sizes are padded further.
-    return padded_size(max(size, 256), per_doubling=1 if size < 1 << 13 else 4)
+    return padded_size(max(size, 256), per_doubling=1 if size < tuning.SMALL_BATCH else 4)
 
 
 def tensors(batch: Any) -> Any:

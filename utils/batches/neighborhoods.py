@@ -36,7 +36,7 @@ class Neighborhoods:
             rows=np.concatenate([real.repeat(counts), real]),
             columns=np.concatenate([place[neighbors] - 1, real]),
             values=np.concatenate([weights, self.loop_weights[nodes]], dtype=np.float32),
-            frame=np.zeros((len(receivers), len(senders), 0), np.float32),
+            shape_holder=np.zeros((len(receivers), len(senders), 0), np.float32),
         )
         return senders, SparseBlock(matrix, np.ones(len(matrix.rows), bool), self.degrees[senders])
 
@@ -76,7 +76,9 @@ def pad(array: np.ndarray, size: int, value: int = 0) -> np.ndarray:
 
 def pad_matrix(matrix: SparseMatrix, num_entries: int, num_columns: int) -> SparseMatrix:
     rows, columns, values = (pad(part, num_entries) for part in matrix[:3])
-    return SparseMatrix(rows, columns, values, np.zeros((len(matrix.frame), num_columns, 0), np.float32))
+    return SparseMatrix(
+        rows, columns, values, np.zeros((len(matrix.shape_holder), num_columns, 0), np.float32)
+    )
 
 
 def pad_block(block: SparseBlock, num_entries: int, num_senders: int) -> SparseBlock:
@@ -85,6 +87,6 @@ def pad_block(block: SparseBlock, num_entries: int, num_senders: int) -> SparseB
 
 
 def densified(block: SparseBlock) -> DenseBlock:
-    rows, columns, values, frame, *_ = block.matrix
-    weights = sp.coo_array((values, (rows, columns)), shape=frame.shape[:2]).toarray()[np.newaxis]
+    rows, columns, values, shape_holder, *_ = block.matrix
+    weights = sp.coo_array((values, (rows, columns)), shape=shape_holder.shape[:2]).toarray()[np.newaxis]
     return DenseBlock(weights, np.where(weights == 0, np.float32(MASKED), np.float32(0)), block.degrees)

@@ -5,6 +5,7 @@ from typing import Any
 import tensorflow as tf
 
 from utils.nn.base import GraphLayer, glorot, serializable
+from utils.ops import tuning
 from utils.ops.blocks import Block
 from utils.ops.checks import checked_rate
 from utils.ops.random import dropout
@@ -47,7 +48,7 @@ class GCN(GraphLayer):
 
     def convolve(self, x: Features, block: Block, key: Any) -> tf.Tensor:
         """Â X W, in the cheaper order."""
-        if isinstance(x, SparseMatrix) or x.shape[1] > 2 * self.kernel.shape[1]:
+        if isinstance(x, SparseMatrix) or x.shape[1] > tuning.NARROWING * self.kernel.shape[1]:
             return self.pool(self.times(x, self.kernel, key), block)
         return self.times(self.pool(dropout(x, self.in_drop, key), block), self.kernel)
 

@@ -51,7 +51,7 @@ def static_shape(value: Any) -> Shape:
     if value is None:
         return ()
     if isinstance(value, SparseMatrix):
-        return tuple(value.frame.shape[:2])
+        return tuple(value.shape_holder.shape[:2])
     return (None, None) if isinstance(value, tuple) else tuple(value.shape)
 
 
@@ -111,7 +111,7 @@ def _padded_matrix(matrix: SparseMatrix, num_rows: Any, num_columns: Any) -> Spa
 
 def _on_edges(features: tf.Tensor, adjacency: Any, block: Block) -> tf.Tensor:
     if isinstance(adjacency, SparseBlock):
-        entries = [length(adjacency.present) - adjacency.num_receivers - length(adjacency.matrix.filler)]
+        entries = [length(adjacency.present) - adjacency.num_receivers - length(adjacency.matrix.padding)]
     elif isinstance(adjacency, tf.SparseTensor):
         entries = [length(adjacency.values)]
     else:

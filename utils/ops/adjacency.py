@@ -94,20 +94,22 @@ def sparse_block(
     adjacency: tf.SparseTensor, nodes: list[Any], dtype: tf.DType, preprocessed: bool = False
 ) -> SparseBlock:
     """The given entries in their order, then a self-loop for each node unless it is `preprocessed`."""
-    rows, columns, values, frame, *_ = flat_matrix(adjacency, dtype, [*nodes, nodes[-1]], diagonal=True)
+    rows, columns, values, shape_holder, *_ = flat_matrix(
+        adjacency, dtype, [*nodes, nodes[-1]], diagonal=True
+    )
     first = first_entries(rows, columns)
     if preprocessed:
         present = first == tf.range(length(rows))
         values *= tf.cast(present, dtype)
     else:
         values = tf.math.unsorted_segment_sum(values, first, length(rows))  # repeats add up, as in SciPy
-        is_loop, each = rows == columns, tf.range(length(frame))
-        loops = 1 + tf.math.unsorted_segment_sum(values * tf.cast(is_loop, dtype), rows, length(frame))
+        is_loop, each = rows == columns, tf.range(length(shape_holder))
+        loops = 1 + tf.math.unsorted_segment_sum(values * tf.cast(is_loop, dtype), rows, length(shape_holder))
         present = tf.concat([(values != 0) & ~is_loop, tf.ones_like(each, tf.bool)], 0)
         values = tf.concat([tf.where(is_loop, tf.zeros_like(values), values), loops], 0)
         rows, columns = tf.concat([rows, each], 0), tf.concat([columns, each], 0)
-    degrees = tf.math.unsorted_segment_sum(values, rows, length(frame))
-    return SparseBlock(SparseMatrix(rows, columns, values, frame), present, degrees)
+    degrees = tf.math.unsorted_segment_sum(values, rows, length(shape_holder))
+    return SparseBlock(SparseMatrix(rows, columns, values, shape_holder), present, degrees)
 
 
 def first_entries(rows: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:

@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from utils.constants import MASKED_BELOW
-from utils.ops.layouts import Room, with_layouts
+from utils.ops.layouts import Capacity, with_layouts
 from utils.ops.segments import softmax
 from utils.ops.sparse import SparseMatrix, gather, matmul
 from utils.ops.xla import length, stored
@@ -37,12 +37,12 @@ class SparseBlock(NamedTuple):
 
     def as_table(self, width: int) -> "SparseBlock":
         """A block of NumPy arrays whose receivers have at most `width` edges, with a row of them for each."""
-        return self.prepared(Room(width, 0, transposed=False))
+        return self.prepared(Capacity(width, 0, transposed=False))
 
-    def prepared(self, room: Room | None = None) -> "SparseBlock":
+    def prepared(self, capacity: Capacity | None = None) -> "SparseBlock":
         """A block of NumPy arrays, laid out for fast products."""
-        matrix = with_layouts(self.matrix, self.present, room)
-        return SparseBlock(matrix, np.pad(self.present, (0, len(matrix.filler))), self.degrees)
+        matrix = with_layouts(self.matrix, self.present, capacity)
+        return SparseBlock(matrix, np.pad(self.present, (0, len(matrix.padding))), self.degrees)
 
     def at_receivers(self, x: tf.Tensor) -> tf.Tensor:
         """[R, ...] to [edges, ...]."""

@@ -4,11 +4,10 @@ from typing import Any
 
 import tensorflow as tf
 
+from utils.ops import tuning
 from utils.ops.random import dropout
 from utils.ops.sparse import Features, SparseMatrix, matmul
 from utils.ops.xla import length, lengths, stored
-
-SMALL_KERNEL = 64  # rows and columns
 
 
 def project(x: Features, kernel: tf.Tensor, rate: float = 0, key: tf.Tensor | None = None) -> tf.Tensor:
@@ -21,7 +20,7 @@ def project(x: Features, kernel: tf.Tensor, rate: float = 0, key: tf.Tensor | No
     copies = dropout(tf.broadcast_to(tf.cast(x, kernel.dtype), [masks, length(x), width]), rate, key)
     if masks > 1:
         return tf.einsum("hsd,dhf->shf", copies, kernel)
-    product = _small_product if max(width, heads * units) <= SMALL_KERNEL else tf.matmul
+    product = _small_product if max(width, heads * units) <= tuning.SMALL_KERNEL else tf.matmul
     return tf.reshape(product(copies[0], tf.reshape(kernel, [width, -1])), [length(x), heads, units])
 
 
@@ -46,7 +45,6 @@ def dots(x: tf.Tensor, *vectors: tf.Tensor) -> Any:
 @tf.custom_gradient
 def _small_product(x: tf.Tensor, kernel: tf.Tensor) -> Any:
     def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        # With a transposed left side XLA takes another library, which is slow for small results.
         return tf.matmul(upstream, kernel, transpose_b=True), stored(tf.transpose(x)) @ upstream
 
     return x @ kernel, gradient

@@ -90,5 +90,5 @@ def _totals(exps: tf.Tensor, ids: tf.Tensor, count: Any) -> tf.Tensor:
 
 @functools.cache
 def compiled_over_segments(function: SegmentFunction) -> SegmentFunction:
-    program = differentiable(lambda values, ids, frame: function(values, ids, length(frame)))
+    program = differentiable(lambda values, ids, shape_holder: function(values, ids, length(shape_holder)))
     return lambda values, ids, count: program(values, ids, tf.zeros([count, 0]))

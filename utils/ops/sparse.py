@@ -4,10 +4,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import tensorflow as tf
 
+from utils.ops import tuning
 from utils.ops.xla import length, stored
-
-LANES = 16
-NARROW_HEAD = 64
 
 
 class Chunks(NamedTuple):
@@ -31,22 +29,22 @@ class SparseMatrix(NamedTuple):
     rows: tf.Tensor  # [E] int32
     columns: tf.Tensor  # [E] int32
     values: tf.Tensor  # [E]
-    frame: tf.Tensor  # [R, S, 0]: holds nothing, but gives XLA the shape
+    shape_holder: tf.Tensor  # [R, S, 0]: holds nothing, but gives XLA the shape
     layouts: tuple[Layout, ...] = ()  # of the matrix, then of its transpose, as far as they were prepared
-    filler: Any = ()  # with layouts [count, 0]: its shape tells how many entries they added
+    padding: Any = ()  # with layouts [count, 0]: its shape tells how many entries they added
 
     @property
     def num_rows(self) -> Any:
-        return length(self.frame, 0)
+        return length(self.shape_holder, 0)
 
     @property
     def num_columns(self) -> Any:
-        return length(self.frame, 1)
+        return length(self.shape_holder, 1)
 
     def transposed(self) -> "SparseMatrix":
-        frame = tf.zeros([self.num_columns, self.num_rows, 0])
+        shape_holder = tf.zeros([self.num_columns, self.num_rows, 0])
         layouts = self.layouts[::-1] if len(self.layouts) == 2 else ()
-        return SparseMatrix(self.columns, self.rows, self.values, frame, layouts, self.filler)
+        return SparseMatrix(self.columns, self.rows, self.values, shape_holder, layouts, self.padding)
 
 
 Features: TypeAlias = tf.Tensor | SparseMatrix
@@ -103,10 +101,8 @@ def _product(matrix: SparseMatrix, weights: tf.Tensor, dense: tf.Tensor) -> tf.T
 def _dots(left: tf.Tensor, rows: tf.Tensor, right: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
     """`left[rows] . right[columns]` over the last axis, written out in vector-wide slices to fuse."""
     _, heads, width = right.shape
-    # With 16 values or fewer to a slice, XLA vectorises across entries, which is three times slower. So
-    # narrow heads lie side by side. Wide ones are bound by memory, and do better without the transposing.
-    narrow = width <= NARROW_HEAD
-    count = min(width, -(-width * heads // (2 * LANES))) if narrow else -(-width // LANES)
+    narrow = width <= tuning.NARROW_HEAD
+    count = min(width, -(-width * heads // (2 * tuning.LANES))) if narrow else -(-width // tuning.LANES)
     lanes = -(-width // count)
 
     def slices(side: tf.Tensor) -> list[tf.Tensor]:

@@ -1,19 +1,14 @@
 """Compiling with XLA, which makes one program for each set of shapes."""
 
 import functools
-import os
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
-import psutil
 import tensorflow as tf
 
-# Without oneDNN, TensorFlow hands a program's memory back after each call, and faulting it in again can take
-# as long as the work. These have it keep the memory, as with oneDNN, if no tensor was made before.
-os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
-os.environ.setdefault("TF_CPU_BFC_MEM_LIMIT_IN_MB", str(psutil.virtual_memory().total >> 20))
+from utils.ops import tuning
 
 # Sizes are padded to the next rung, so that inputs of many sizes share a few programs.
 RUNGS = np.array([multiple << power for power in range(3, 27) for multiple in range(8, 16)])
@@ -115,7 +110,9 @@ def padded_size(size: int, per_doubling: int = 4) -> int:
 
 def padded_tensor_size(size: tf.Tensor) -> tf.Tensor:
     """`padded_size` for a size that is known only at run time. Small sizes get fewer rungs."""
-    rungs = np.union1d(RUNGS[RUNGS < 1 << 12][::8], RUNGS[RUNGS >= 1 << 12][::2]).astype(np.int32)
+    rungs = np.union1d(
+        RUNGS[RUNGS < tuning.SMALL_INPUT][::8], RUNGS[RUNGS >= tuning.SMALL_INPUT][::2]
+    ).astype(np.int32)
     return tf.reduce_min(tf.where(rungs >= size, rungs, tf.int32.max))
 
 
