@@ -14,7 +14,7 @@ from utils.constants import MASKED
 from utils.data.datasets import load_dataset
 from utils.data.features import to_dense
 from utils.data.graph import Graph
-from utils.data.scaling import normalize_rows
+from utils.data.scaling import Scaling, normalize_rows
 from utils.errors import InputError, require_memory
 
 SparseTuple = tuple[np.ndarray, np.ndarray, tuple[int, ...]]  # the arguments of tf.SparseTensor
@@ -85,13 +85,11 @@ def preprocess_features(features: Any) -> tuple[np.ndarray, SparseTuple]:
 
 def standardize_data(f: Any, train_mask: np.ndarray) -> np.ndarray:
     """Standardise features on the training nodes, dropping the columns that are constant on those."""
-    features = to_dense(f).astype(np.float64)
-    training = features[np.asarray(train_mask, bool)]
-    if len(training) == 0:
+    features, train_mask = to_dense(f), np.asarray(train_mask, bool)
+    if not train_mask.any():
         raise InputError("train_mask selects no node, so there is nothing to standardise on.")
-    varies = np.ptp(training, axis=0) > 0
-    centered = (features - training.mean(axis=0))[:, varies]
-    return (centered / training.std(axis=0)[varies]).astype(np.float32)
+    varies = (features[train_mask] != features[train_mask.argmax()]).any(axis=0)
+    return Scaling.standard(features, train_mask).apply(features)[:, varies]
 
 
 def normalize_adj(adj: Any) -> sp.coo_array:

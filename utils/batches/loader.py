@@ -37,7 +37,7 @@ class Loader:
 
     def __init__(self, graph: Graph, scaling: Scaling, depth: int) -> None:
         self.graph, self.scaling, self.depth = graph, scaling, depth
-        self.neighborhoods = Neighborhoods(graph.adjacency)
+        self.neighborhoods = Neighborhoods(scaling.edges(graph.adjacency))
         spread = np.unique(np.linspace(0, graph.num_nodes - 1, 256).astype(int))
         self.density = float((scaling.apply(graph.features[spread]) != 0).mean())
 

@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from utils.data.edges import checked_adjacency
 from utils.data.features import Matrix, are_id_features, checked_features, id_features, row_blocks
 from utils.data.labels import checked_labels, has_label, label_notes
-from utils.data.splits import NO_SPLIT, default_split, split_from_masks, split_masks
+from utils.data.splits import NO_SPLIT, default_split, split_masks, splits_from_masks
 from utils.errors import InputError
 
 
@@ -38,6 +38,7 @@ class Graph:
     notes: tuple[str, ...] = ()  # what the reader dropped or assumed
     dataset: str = ""  # the name that `load_dataset` found it by
     split_drawn: bool = False  # whether a seed made the split, because the source has none
+    splits: np.ndarray | None = None  # [splits, N] where there are several; the masks are those of the first
 
     @classmethod
     def from_arrays(
@@ -75,20 +76,20 @@ class Graph:
         features = checked_features(features, ids, feature_names)
 
         masks = (train_mask, val_mask, test_mask)
-        split = split_from_masks(masks, ids)
+        splits = splits_from_masks(masks, ids)
         split_drawn = labels is not None and all(mask is None for mask in masks)
         if labels is not None:
             labels, class_names = checked_labels(labels, len(ids), class_names)
             notes += label_notes(labels, class_names)
             if split_drawn:
-                split, split_note = default_split(labels, ids, graph_ids, seed)
+                splits[0], split_note = default_split(labels, ids, graph_ids, seed)
                 notes.append(split_note)
-            split[~has_label(labels)] = NO_SPLIT
+            splits[:, ~has_label(labels)] = NO_SPLIT
         return cls(
             adjacency,
             features,
             labels,
-            **split_masks(split),
+            **split_masks(splits[0]),
             ids=ids,
             class_names=tuple(class_names),
             feature_names=tuple(feature_names),
@@ -96,6 +97,7 @@ class Graph:
             name=name,
             notes=tuple(notes),
             split_drawn=split_drawn,
+            splits=splits if len(splits) > 1 else None,
         )
 
     @classmethod
@@ -133,6 +135,12 @@ class Graph:
     def weighted(self) -> bool:
         return bool((self.adjacency.data != 1).any())
 
+    def for_run(self, run: int) -> "Graph":
+        """This graph with the one split that its `run`-th run takes. Runs cycle through the splits."""
+        if self.splits is None:
+            return self
+        return replace(self, **split_masks(self.splits[run % len(self.splits)]), splits=None)
+
     def subgraph(self, nodes: np.ndarray) -> "Graph":
         """These nodes (a mask, or positions in the order wanted) and the edges among them."""
         return replace(
@@ -144,6 +152,7 @@ class Graph:
             val_mask=self.val_mask[nodes],
             test_mask=self.test_mask[nodes],
             ids=self.ids[nodes],
+            splits=None if self.splits is None else self.splits[:, nodes],
             graph_ids=None if self.graph_ids is None else np.unique_inverse(self.graph_ids[nodes])[1],
         )
 
@@ -162,7 +171,7 @@ class Graph:
 
     def fingerprint(self) -> str:
         """A hash of all that a model sees: edges, features, labels and split, but no ids or names."""
-        masks = (self.train_mask, self.val_mask, self.test_mask)
+        masks = (self.train_mask, self.val_mask, self.test_mask) if self.splits is None else (self.splits,)
         digest = hashlib.sha256()
         for array in (self.adjacency, self.features, self.labels, self.graph_ids, *masks):
             digest.update(repr(None if array is None else tuple(map(int, array.shape))).encode())

@@ -1,8 +1,9 @@
-"""Feature scaling that is fitted once, stored with the model, and applied to any rows later."""
+"""The scaling of features and edge weights: fitted once, stored with the model, and applied to any graph."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import asdict, dataclass, replace
+from types import ModuleType
+from typing import Any, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,6 +12,8 @@ from utils.constants import SCALINGS
 from utils.data.features import Matrix, row_blocks, to_dense
 from utils.data.graph import Graph
 from utils.errors import InputError
+
+Array = TypeVar("Array", bound=Any)  # NumPy's or TensorFlow's
 
 
 @dataclass(frozen=True)
@@ -23,67 +26,93 @@ class Scaling:
     kind: str
     offset: tuple[float, ...] = ()
     scale: tuple[float, ...] = ()
+    weight_unit: float = 1.0  # the edge weight that counts as much as a node's own self-loop
 
     @classmethod
     def fit(cls, kind: str, graph: Graph) -> "Scaling":
         """Fit one of `SCALINGS`. "auto" picks "magnitude" for mostly zero features, else "standard"."""
         if kind not in SCALINGS:
             raise InputError(f"There is no scaling {kind!r}. Choose one of {', '.join(SCALINGS)}.")
-        if kind in ("none", "rows"):
-            return cls(kind)
-        features = graph.features
         fitted_on = graph.train_mask if graph.train_mask.any() else np.ones(graph.num_nodes, bool)
         if kind == "auto":
-            nonzeros, scale = _nonzeros_and_magnitudes(features)
-            kind = "magnitude" if nonzeros.mean() < graph.num_nodes / 2 else "standard"
-        if kind == "standard":
-            offset, scale = _mean_and_deviation(features, fitted_on, np.arange(features.shape[1]))
+            scaling = cls._automatic(graph.features, fitted_on)
         else:
-            # A column without zeros has no sparsity to lose, and may hide a small spread on a large offset.
-            offset, full = np.zeros_like(scale), np.flatnonzero(nonzeros == graph.num_nodes)
-            offset[full], scale[full] = _mean_and_deviation(features, fitted_on, full)
+            scaling = cls.standard(graph.features, fitted_on) if kind == "standard" else cls(kind)
+        return replace(scaling, weight_unit=float(np.median(graph.adjacency.data)) if graph.weighted else 1.0)
+
+    @classmethod
+    def standard(cls, rows: Matrix, mask: np.ndarray | None = None) -> "Scaling":
+        """Give each column mean 0 and deviation 1 on these rows, or on those of them in `mask`."""
+        mask = np.ones(rows.shape[0], bool) if mask is None else mask
+        return cls._of_columns("standard", *_mean_and_deviation(rows, mask, np.arange(rows.shape[1])))
+
+    @classmethod
+    def _automatic(cls, features: Matrix, mask: np.ndarray) -> "Scaling":
+        nonzeros, scale = _nonzeros_and_magnitudes(features)
+        if nonzeros.mean() >= len(mask) / 2:
+            return cls.standard(features, mask)
+        # A column without zeros has no sparsity to lose, and may hide a small spread on a large offset.
+        offset, full = np.zeros_like(scale), np.flatnonzero(nonzeros == len(mask))
+        offset[full], scale[full] = _mean_and_deviation(features, mask, full)
+        return cls._of_columns("magnitude", offset, scale)
+
+    @classmethod
+    def _of_columns(cls, kind: str, offset: np.ndarray, scale: np.ndarray) -> "Scaling":
         return cls(kind, tuple(offset.tolist()), tuple(np.where(scale > 0, scale, 1).tolist()))
 
     def apply(self, features: Matrix) -> Matrix:
         """Scale any rows of features to float32. The arithmetic is float64, so large offsets do no harm."""
-        if self.kind == "none":
-            return features.astype(np.float32, copy=False)
-        if self.kind == "rows":
-            return normalize_rows(features)
-        if features.shape[1] != len(self.scale):
+        if self.scale and features.shape[1] != len(self.scale):
             raise InputError(
                 f"The model was trained on {len(self.scale):,} features, and this graph has "
                 f"{features.shape[1]:,}. Give it the same feature columns."
             )
-        offset, scale = np.array(self.offset), np.array(self.scale)
-        if self.kind == "magnitude" and sp.issparse(features):
-            offsets = sp.csr_array(np.ones((features.shape[0], 1))) @ sp.csr_array(offset[np.newaxis])
-            scaled = (features - offsets).sorted_indices()
-            scaled.data /= scale[scaled.indices]
-            return scaled.astype(np.float32)
+        if self.kind == "none":
+            return features.astype(np.float32, copy=False)
+        if sp.issparse(features) and self.kind != "standard":
+            return self._sparse(features).astype(np.float32)
         scaled = np.empty(features.shape, np.float32)
         for rows in row_blocks(features):
-            scaled[rows] = (to_dense(features[rows]) - offset) / scale
+            scaled[rows] = self.formula(to_dense(features[rows]).astype(np.float64))
         return scaled
+
+    def formula(self, rows: Array, xp: ModuleType = np) -> Array:
+        """Scale dense float64 rows. An exported model passes TensorFlow's NumPy interface as `xp`."""
+        if self.kind == "rows":
+            totals = xp.sum(abs(rows), axis=1, keepdims=True)
+            return rows / xp.where(totals == 0, 1.0, totals)
+        return (rows - np.array(self.offset)) / np.array(self.scale) if self.scale else rows
+
+    def _sparse(self, features: sp.csr_array) -> sp.csr_array:
+        """`formula` on the stored entries alone."""
+        if self.kind == "rows":
+            scaled = features.astype(np.float64)
+            totals = abs(scaled).sum(axis=1)
+            scaled.data /= np.where(totals == 0, 1, totals).repeat(np.diff(scaled.indptr))
+        else:
+            offsets = sp.csr_array(np.ones((features.shape[0], 1))) @ sp.csr_array([self.offset])
+            scaled = (features - offsets).sorted_indices()
+            scaled.data /= np.array(self.scale)[scaled.indices]
+        return scaled
+
+    def edges(self, adjacency: sp.csr_array) -> sp.csr_array:
+        """The adjacency in the fitted unit. In a graph without weights, each edge is a typical one."""
+        if self.weight_unit == 1 or (adjacency.data == 1).all():
+            return adjacency
+        weights = adjacency.data / np.float32(self.weight_unit)
+        return sp.csr_array((weights, adjacency.indices, adjacency.indptr), shape=adjacency.shape)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self) | {"offset": list(self.offset), "scale": list(self.scale)}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Scaling":
-        return cls(stored["kind"], tuple(stored["offset"]), tuple(stored["scale"]))
+        return cls(stored["kind"], tuple(stored["offset"]), tuple(stored["scale"]), stored["weight_unit"])
 
 
 def normalize_rows(features: Matrix) -> Matrix:
     """Divide each row by the sum of its magnitudes: the papers' normalisation, safe for signed values."""
-    scaled = features.astype(np.float64)
-    totals = abs(scaled).sum(axis=1)
-    totals[totals == 0] = 1
-    if isinstance(scaled, np.ndarray):
-        scaled /= totals[:, np.newaxis]
-    else:
-        scaled.data /= totals.repeat(np.diff(scaled.indptr))
-    return scaled.astype(np.float32)
+    return Scaling("rows").apply(features)
 
 
 def _nonzeros_and_magnitudes(features: Matrix) -> tuple[np.ndarray, np.ndarray]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from utils.errors import InputError
 
@@ -16,22 +17,30 @@ def split_masks(split: np.ndarray) -> dict[str, Any]:
     return {name: split == part for part, name in enumerate(MASK_NAMES)}
 
 
-def split_from_masks(masks: Sequence[Any], ids: np.ndarray) -> np.ndarray:
-    """Merge three masks, of which any may be None, and refuse them if they overlap."""
-    split = np.full(len(ids), NO_SPLIT)
-    for part, (name, mask) in enumerate(zip(MASK_NAMES, masks, strict=True)):
-        if mask is None:
-            continue
-        if np.shape(mask) != ids.shape or not np.isin(mask, (0, 1)).all():
-            raise InputError(f"{name} must hold True or False for each of the {len(ids):,} nodes.")
-        members = np.flatnonzero(mask)
-        if len(shared := members[split[members] != NO_SPLIT]):
+def splits_from_masks(masks: Sequence[ArrayLike | None], ids: np.ndarray) -> np.ndarray:
+    """[splits, N] from three masks that must not overlap. Each is [N], [splits, N], [N, splits] or None."""
+    given = {part: _mask_rows(mask, part, len(ids)) for part, mask in enumerate(masks) if mask is not None}
+    counts = {len(mask) for mask in given.values()} - {1}
+    if len(counts) > 1:
+        raise InputError(f"The masks hold different numbers of splits: {sorted(counts)}. Give equally many.")
+    splits = np.full((max(counts, default=1), len(ids)), NO_SPLIT, np.int8)
+    for part, mask in given.items():
+        if len(shared := np.argwhere(mask & (splits != NO_SPLIT))):
+            split, node = shared[0]
             raise InputError(
-                f"The splits overlap: node {ids[shared[0]]} is in both {MASK_NAMES[split[shared[0]]]} and "
-                f"{name} ({len(shared):,} nodes in all). Put each node in one split at most."
+                f"The splits overlap: node {ids[node]} is in both {MASK_NAMES[splits[split, node]]} and "
+                f"{MASK_NAMES[part]} ({len(shared):,} nodes in all). Put each node in one split at most."
             )
-        split[members] = part
-    return split
+        splits[np.broadcast_to(mask, splits.shape)] = part
+    return splits
+
+
+def _mask_rows(mask: ArrayLike, part: int, num_nodes: int) -> np.ndarray:
+    rows = np.atleast_2d(mask)
+    rows = rows if rows.shape[-1] == num_nodes else rows.T
+    if rows.shape[1:] != (num_nodes,) or not len(rows) or not np.isin(rows, (0, 1)).all():
+        raise InputError(f"{MASK_NAMES[part]} must hold True or False for each of the {num_nodes:,} nodes.")
+    return rows.astype(bool)
 
 
 def random_split(strata: np.ndarray, ids: np.ndarray, seed: int) -> np.ndarray:

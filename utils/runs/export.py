@@ -4,10 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
-from utils.data.scaling import Scaling
 from utils.errors import InputError
 from utils.ops.checks import require_indices
 from utils.runs.trained import Trained
@@ -28,8 +26,11 @@ def export_saved_model(
             keys, weights = tf.concat([keys, edges[:, 0] * size + edges[:, 1]], 0), tf.tile(weights, [2])
         keys, places = tf.unique(keys)
         weights = tf.math.unsorted_segment_max(weights, places, tf.size(keys))
+        weights /= tf.where(tf.reduce_all(weights == 1), 1.0, trained.scaling.weight_unit)
         adjacency = tf.SparseTensor(tf.stack([keys // size, keys % size], 1), weights, [size, size])
-        return outputs([_scaled(trained.scaling, features), adjacency])
+        return outputs(
+            [tf.cast(trained.scaling.formula(features, tf.experimental.numpy), tf.float32), adjacency]
+        )
 
     module = tf.Module()
     module.weights = [variable.value for variable in trained.model.variables]
@@ -43,11 +44,3 @@ def export_saved_model(
     )
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     tf.saved_model.save(module, str(path), signatures=module.serve, options=options)
-
-
-def _scaled(scaling: Scaling, features: tf.Tensor) -> tf.Tensor:
-    if scaling.kind == "rows":
-        features = tf.math.divide_no_nan(features, tf.reduce_sum(abs(features), axis=1, keepdims=True))
-    elif scaling.scale:
-        features = (features - np.array(scaling.offset)) / np.array(scaling.scale)
-    return tf.cast(features, tf.float32)

@@ -12,7 +12,7 @@ from utils.data.scaling import Scaling
 from utils.errors import InputError
 from utils.files import read_json, reading, replacing, write_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -64,9 +64,7 @@ class Trained:
         if not (folder / "model.json").is_file():
             raise InputError(f"{folder} is not a finished run folder. Name the --out of `{kind} train`.")
         with reading(folder / "model.json", f"the model.json that `{kind} train` wrote"):
-            stored = read_json(folder / "model.json")
-            if stored.pop("format_version") > FORMAT_VERSION:
-                raise InputError(f"{folder} was written by a newer gat-dgi. Upgrade to open it.")
+            stored = _migrated(read_json(folder / "model.json"), folder)
             if stored["kind"] != kind:
                 raise InputError(f"{folder} holds a {stored['kind']} model. Open it with `{stored['kind']}`.")
             stored |= {name: tuple(stored[name]) for name in ("feature_names", "class_names")}
@@ -78,3 +76,13 @@ class Trained:
         with reading(folder / "model.keras", f"the model.keras that `{kind} train` wrote"):
             model.load_weights(folder / "model.keras")
         return cls(model=model, **stored)
+
+
+def _migrated(stored: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """The contents of a model.json in today's format."""
+    version = stored.pop("format_version")
+    if version > FORMAT_VERSION:
+        raise InputError(f"{folder} was written by a newer gat-dgi. Upgrade to open it.")
+    if version < 2:
+        stored["scaling"]["weight_unit"] = 1.0  # edge weights counted as given
+    return stored
