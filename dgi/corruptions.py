@@ -13,7 +13,7 @@ from utils.ops.adjacency import first_entries, flat_matrix, for_each_graph, shap
 from utils.ops.blocks import SparseBlock
 from utils.ops.checks import checked_rate
 from utils.ops.random import fold, next_key, random_bits
-from utils.ops.sparse import SparseMatrix
+from utils.ops.sparse import ProjectedRows, SparseMatrix
 
 
 class _Corruption(TakesGraphs):
@@ -107,6 +107,8 @@ def shuffled(features: Any, mask: Any, key: tf.Tensor) -> Any:
 
 def permuted(features: Any, order: tf.Tensor) -> Any:
     """Row i becomes row `order[i]`, counting through all graphs of a batch."""
+    if isinstance(features, ProjectedRows):
+        return features._replace(values=permuted(features.values, order))
     inverse = tf.math.unsorted_segment_sum(tf.range(tf.size(order)), order, tf.size(order))
     if isinstance(features, SparseMatrix):
         return features._replace(rows=tf.gather(inverse, features.rows), layouts=())

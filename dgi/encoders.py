@@ -7,6 +7,7 @@ import tensorflow as tf
 from utils.nn.base import GraphStack, serializable
 from utils.nn.gcn import GCN
 from utils.ops.blocks import Block
+from utils.ops.random import Dropout
 from utils.ops.sparse import Features
 
 DEPTH = 3
@@ -41,27 +42,30 @@ class ConcatEncoder(_Encoder):
         )
 
 
+@serializable
 class _PlusInput(GCN):
-    def propagate(self, x: Features, block: Block, key: Any, edge_features: Any) -> tf.Tensor:
-        return self.finish(self.convolve(x, block, key)) + self.skip(x, block)
+    def propagate(self, x: Features, block: Block, edge_features: None, *drops: Dropout) -> tf.Tensor:
+        return self.finish(self.convolve(x, block, *drops)) + self.skip(x, block)
 
-    def skip(self, x: Any, block: Block) -> tf.Tensor:
+    def skip(self, x: Features, block: Block) -> tf.Tensor:
         return x[: block.num_receivers]
 
 
+@serializable
 class _PlusProjection(_PlusInput):
     def skip(self, x: Features, block: Block) -> tf.Tensor:
-        return self.project_receivers(x, self.skip_kernel[:, tf.newaxis], block)[:, 0]
+        return self.project(x, self.skip_kernel, block).of_receivers()[:, 0]
 
     def add_weights(self, width: int, edge_width: int | None) -> None:
         super().add_weights(width, edge_width)
         self.skip_kernel = self.new_projection("skip_kernel", width, self.units)
 
 
+@serializable
 class _BesideProjection(GCN):
-    def propagate(self, x: Features, block: Block, key: Any, edge_features: Any) -> tf.Tensor:
-        own = self.project_receivers(x, self.skip_kernel[:, tf.newaxis], block)[:, 0]
-        return self.finish(tf.concat([own, self.convolve(x, block, key)], axis=1))
+    def propagate(self, x: Features, block: Block, edge_features: None, *drops: Dropout) -> tf.Tensor:
+        own = self.project(x, self.skip_kernel, block).of_receivers()[:, 0]
+        return self.finish(tf.concat([own, self.convolve(x, block, *drops)], axis=1))
 
     def add_weights(self, width: int, edge_width: int | None) -> None:
         half = self.units // 2

@@ -10,12 +10,13 @@ from dgi.corruptions import ShuffleRows
 from dgi.layers import AvgReadout, Discriminator
 from utils.nn.base import serializable
 from utils.nn.gcn import GCN
-from utils.nn.inputs import Shape, TakesGraphs, as_tensors, static_shape
+from utils.nn.inputs import Shape, TakesGraphs, as_tensors
 from utils.nn.metrics import masked_sigmoid_cross_entropy
 from utils.ops.adjacency import shape_of
 from utils.ops.blocks import SparseBlock
 from utils.ops.checks import require_shape
-from utils.ops.sparse import SparseMatrix
+from utils.ops.projection import for_reuse
+from utils.ops.random import drops
 from utils.ops.xla import length
 
 
@@ -52,7 +53,9 @@ class DGI(TakesGraphs, keras.Model):
         samp_bias1: Any = None,
         samp_bias2: Any = None,
     ) -> tf.Tensor:
-        (h, mask), (h_negative, negative_mask) = self._encode_both(_checked_graph(inputs), negative, training)
+        graph = self._for_both_passes(*_checked_graph(inputs))
+        h, mask = self._encode(graph, training)
+        h_negative, negative_mask = self._encode(negative or self.corruption(graph), training)
         summary = tf.sigmoid(self.readout(h, mask))
         logits = self.discriminator(summary, h, h_negative, s_bias1=samp_bias1, s_bias2=samp_bias2)
         labels = tf.concat([tf.ones_like(mask), tf.zeros_like(negative_mask)], axis=-1)
@@ -69,26 +72,16 @@ class DGI(TakesGraphs, keras.Model):
         features, adjacency, mask = _checked_graph(graph)
         return _with_mask(self.encoder([features, adjacency], training=training), mask)
 
-    def _encode_both(self, graph: Sequence[Any], negative: Any, training: bool) -> list[Any]:
-        features, adjacency, mask = graph
-        if negative is None and self._projects_once(features, adjacency):
-            gcn = self.encoder
-            hop = gcn.hop(features, adjacency)
-            z = gcn.times(hop.x, gcn.kernel)
-            both = z, self.corruption([z, adjacency, mask])[0]
-            return [_with_mask(gcn.finish(gcn.pool(rows, hop.block)), mask) for rows in both]
-        negative = self.corruption(list(graph)) if negative is None else negative
-        return [self._encode(graph, training), self._encode(negative, training)]
-
-    def _projects_once(self, features: Any, adjacency: Any) -> bool:
-        """Shuffling rows commutes with X W, so both graphs can share it where a GCN takes that first."""
+    def _for_both_passes(self, features: Any, adjacency: Any, mask: Any) -> list[Any]:
+        """Shuffling rows commutes with a GCN's X W."""
         gcn = self.encoder
-        if (type(gcn), type(self.corruption), type(adjacency)) != (GCN, ShuffleRows, SparseBlock):
-            return False
-        if len(static_shape(features)) != 2 or gcn.compute_dtype != "float32" or gcn.in_drop:
-            return False
-        narrows = isinstance(features, tf.Tensor) and gcn.width > gcn.units
-        return narrows or isinstance(features, SparseMatrix)
+        if (type(gcn), type(self.corruption), type(adjacency)) == (
+            GCN,
+            ShuffleRows,
+            SparseBlock,
+        ) and not drops(gcn.in_drop):
+            features = for_reuse(features, tf.convert_to_tensor(gcn.kernel), gcn.compute_dtype)
+        return [features, adjacency, mask]
 
     def build(self, input_shape: Sequence[Shape]) -> None:
         shapes = list(input_shape[:2])

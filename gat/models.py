@@ -6,8 +6,9 @@ from typing import Any
 import keras
 
 from utils.layers import ConstantAttention, GraphAttention
-from utils.nn.base import GraphStack, serializable
+from utils.nn.base import Activation, GraphStack, serializable
 from utils.nn.gcn import GCN
+from utils.ops.random import Rate
 
 
 @serializable
@@ -36,9 +37,9 @@ class GAT(GraphStack):
         nb_classes: int,
         hid_units: Sequence[int] = (8,),
         n_heads: Sequence[int] = (8, 1),
-        activation: Any = "elu",
-        ffd_drop: float = 0.0,
-        attn_drop: float = 0.0,
+        activation: Activation = "elu",
+        ffd_drop: Rate = 0.0,
+        attn_drop: Rate = 0.0,
         residual: bool = False,
         skip_everywhere: bool = False,
         v2: bool = False,
@@ -107,7 +108,7 @@ class GCNClassifier(GraphStack):
         self,
         nb_classes: int,
         hid_units: Sequence[int] = (64,),
-        ffd_drop: float = 0.0,
+        ffd_drop: Rate = 0.0,
         l2_coef: float = 0.0,
         **kwargs: Any,
     ) -> None:
@@ -131,7 +132,7 @@ class GCNClassifier(GraphStack):
         return super().get_config() | {
             "nb_classes": self.hops[-1].units,
             "hid_units": [layer.units for layer in self.hops[:-1]],
-            "ffd_drop": self.hops[0].in_drop,
+            "ffd_drop": float(self.hops[0].in_drop),
             "l2_coef": self.l2_coef,
         }
 

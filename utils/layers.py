@@ -7,15 +7,14 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from utils.nn.base import GraphLayer, glorot, serializable
-from utils.ops import tuning
+from utils.nn.base import Activation, GraphLayer, Regularizer, glorot, serializable
+from utils.ops.activations import leaky_relu
 from utils.ops.adjacency import as_tensor, shape_of
-from utils.ops.blocks import Block, SparseBlock, shared_sum
+from utils.ops.blocks import Block, SparseBlock
 from utils.ops.checks import checked_rate, checked_size
-from utils.ops.projection import dots
-from utils.ops.random import dropout
+from utils.ops.projection import Projection, dots
+from utils.ops.random import Dropout, Rate
 from utils.ops.sparse import Features
-from utils.ops.xla import stored
 
 LEAKY_SLOPE = 0.2
 
@@ -53,99 +52,81 @@ class GraphAttention(GraphLayer):
             is a bias that is added to the scores, and the values of a sparse one multiply them.
     """
 
+    settings, rates = ("heads", "concat", "residual", "v2"), ("in_drop", "coef_drop", "in_drop")
+
     def __init__(
         self,
         units: int,
         heads: int = 1,
         concat: bool = True,
-        activation: Any = None,
-        in_drop: float = 0.0,
-        coef_drop: float = 0.0,
+        activation: Activation = None,
+        in_drop: Rate = 0.0,
+        coef_drop: Rate = 0.0,
         residual: bool = False,
         v2: bool = False,
-        regularizer: Any = None,
+        regularizer: Regularizer = None,
         preprocessed: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(units, activation, regularizer, preprocessed, **kwargs)
         self.heads, self.concat, self.residual, self.v2 = checked_size("heads", heads), concat, residual, v2
         self.in_drop, self.coef_drop = checked_rate("in_drop", in_drop), checked_rate("coef_drop", coef_drop)
-        self._compiled_attend = self.program(self.attend)
 
-    def attend(self, x: Features, block: Block, key: Any, edge_features: Any) -> tuple[tf.Tensor, tf.Tensor]:
-        z = self.project(x, self.kernel, self.in_drop, key)  # [S, H, F]
-        alpha = block.softmax(self.scores(x, z, block, key, edge_features))  # [edges, H]
-        out = self.weighted_sum(dropout(alpha, self.coef_drop, key, 1), x, z, block, key)
-        out += self.read(self.bias)  # [R, H, F]
+    def attend(
+        self, x: Features, block: Block, edge_features: tf.Tensor | None, *drops: Dropout
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """The formula, for R receivers that gather from S senders over E edges, with H heads of F units."""
+        drop_x, drop_alpha, drop_z = drops
+        z = self.project(x, self.kernel, block, drop_x)  # [S, H, F]
+        alpha = block.softmax(self.scores(z, block, edge_features))  # [E, H]
+        out = z.weighted_sum(drop_alpha(alpha), drop_z) + self.bias  # [R, H, F]
         if self.residual:
-            out += self.skip(x, block, key)
+            out += self.skip(x, block, drop_x)
         out = tf.reshape(out, [-1, self.output_width]) if self.concat else tf.reduce_mean(out, axis=1)
         return self.activate(out), alpha
 
-    def scores(self, x: Features, z: tf.Tensor, block: Block, key: Any, edge_features: Any) -> tf.Tensor:
+    def scores(self, z: Projection, block: Block, edge_features: tf.Tensor | None) -> tf.Tensor:
         if self.v2:
-            own, other = self.project_receivers(x, self.self_kernel, block, self.in_drop, key), z
-        else:
-            own, other = self.node_scores(x, z, block, key)
-            own, other = own[: block.num_receivers], other + self.read(self.neighbor_bias)
-        e = block.at_receivers(own + self.read(self.self_bias)) + block.at_senders(other)
-        if edge_features is not None:
-            e += self.edge_term(edge_features, block)
+            return self.v2_scores(z, block, edge_features)
+        own, other = z.dots(self.self_kernel, self.neighbor_kernel)  # [S, H] each
+        e = block.at_receivers(own + self.self_bias) + block.at_senders(other + self.neighbor_bias)
+        return leaky_relu(self.with_edge_terms(e, block, edge_features), LEAKY_SLOPE)
+
+    def v2_scores(self, z: Projection, block: Block, edge_features: tf.Tensor | None) -> tf.Tensor:
+        own = self.project(z.x, self.self_kernel, block, z.drop).of_receivers()  # under the masks of z
+        e = block.at_receivers(own + self.self_bias) + block.at_senders(z.values)  # [E, H, F]
+        return dots(
+            leaky_relu(self.with_edge_terms(e, block, edge_features), LEAKY_SLOPE), self.score_kernel
+        )[0]
+
+    def with_edge_terms(self, e: tf.Tensor, block: Block, features: tf.Tensor | None) -> tf.Tensor:
+        """Add the edges' features to `e`. The values of a preprocessed sparse adjacency multiply it."""
+        if features is not None:
+            kernel = self.edge_kernel if self.v2 else dots(self.edge_kernel, self.edge_score_kernel)[0]
+            e += tf.tensordot(
+                features if self.preprocessed else _with_mean_on_loops(features, block), kernel, 1
+            )
         if self.preprocessed and isinstance(block, SparseBlock):
             e *= tf.reshape(block.weights, [-1] + [1] * (e.shape.rank - 1))
-        if isinstance(block, SparseBlock) and not self.v2:
-            e = stored(e)  # else XLA stores both gathered terms
-        e = tf.nn.leaky_relu(e, LEAKY_SLOPE)
-        return self.dot(e, self.score_kernel)[0] if self.v2 else e
+        return e
 
-    def node_scores(self, x: Features, z: tf.Tensor, block: Block, key: Any) -> list[tf.Tensor]:
-        """z . a_self and z . a_neighbor, [S, H] each."""
-        vectors = self.self_kernel, self.neighbor_kernel
-        if self.projects_last(x, block, key):
-            return tf.split(x @ tf.concat(self.dot(self.read(self.kernel), *vectors), axis=1), 2, axis=1)
-        return self.dot(z, *vectors)
+    def skip(self, x: Features, block: Block, drop: Dropout) -> tf.Tensor:
+        if self.width != self.units:
+            return self.project(x, self.skip_kernel, block, drop).of_receivers() + self.skip_bias
+        # A product all the same, to get each head's mask on any kind of x.
+        identity = tf.stack([tf.eye(self.units, dtype=self.sum_dtype)] * self.heads, axis=1)
+        return self.project(x, identity, block, drop).of_receivers()
 
-    def weighted_sum(self, alpha: tf.Tensor, x: Any, z: tf.Tensor, block: Block, key: Any) -> tf.Tensor:
-        """sum_j alpha_ij z_j, [R, H, F]."""
-        if not self.projects_last(x, block, key):
-            return block.weighted_sum(alpha, dropout(z, self.in_drop, key, 2))
-        sums, kernel = shared_sum(block, alpha, x), self.read(self.kernel)
-        return tf.stack([sums[:, head] @ kernel[:, head] for head in range(self.heads)], axis=1)
-
-    def projects_last(self, x: Features, block: Block, key: Any) -> bool:
-        """Without dropout the sums commute with W, and XLA then drops z.
-
-        That pays if x is far narrower than z, or in a sample's table, where the receivers are few.
-        """
-        plain = isinstance(x, tf.Tensor) and not self.v2 and (key is None or not self.in_drop)
-        return plain and (block.is_table or self.units >= max(tuning.WIDENING * self.width, tuning.WIDE_HEAD))
-
-    def edge_term(self, features: tf.Tensor, block: Block) -> tf.Tensor:
-        if not self.preprocessed:  # as in PyG, a self-loop gets the mean features of its node's other edges
-            others = tf.cast(block.present & ~block.is_loop(), features.dtype)[..., tf.newaxis]
-            means = block.total(features * others) / tf.maximum(block.total(others), 1)
-            features = tf.where(block.is_loop()[..., tf.newaxis], block.at_receivers(means), features)
-        kernel = self.read(self.edge_kernel)
-        return tf.tensordot(features, kernel if self.v2 else self.dot(kernel, self.edge_score_kernel)[0], 1)
-
-    def skip(self, x: Features, block: Block, key: Any) -> tf.Tensor:
-        if self.width == self.units:  # a product all the same, to get each head's mask on any kind of x
-            identity = tf.transpose(tf.eye(self.units, batch_shape=[self.heads]), [1, 0, 2])
-            return self.project_receivers(x, identity, block, self.in_drop, key)
-        projected = self.project_receivers(x, self.skip_kernel, block, self.in_drop, key)
-        return projected + self.read(self.skip_bias)
-
-    def dot(self, x: tf.Tensor, *kernels: keras.Variable) -> list[tf.Tensor]:
-        return dots(x, *map(self.read, kernels))
-
-    def propagate(self, x: Features, block: Block, key: Any, edge_features: Any) -> tf.Tensor:
-        return self.attend(x, block, key, edge_features)[0]
+    def propagate(
+        self, x: Features, block: Block, edge_features: tf.Tensor | None, *drops: Dropout
+    ) -> tf.Tensor:
+        return self.attend(x, block, edge_features, *drops)[0]
 
     def call(self, inputs: Sequence[Any], training: bool = False, return_attention: bool = False) -> Any:
         if not return_attention:
             return super().call(inputs, training)
         hop = self.hop(*inputs)
-        output, alpha = self._compiled_attend(hop.x, hop.block, self.key(training), hop.edge_features)
+        output, alpha = self.run(type(self).attend, hop, training)
         edges, alpha = hop.block.listed(alpha)
         if len(hop.receivers) == 2:
             size = tf.cast(hop.receivers[1], tf.int64)
@@ -191,29 +172,32 @@ class GraphAttention(GraphLayer):
         alpha = keras.KerasTensor((None, self.heads), self.compute_dtype)
         return (output, edges, alpha) if return_attention else output
 
-    def get_config(self) -> dict[str, Any]:
-        names = ("heads", "concat", "in_drop", "coef_drop", "residual", "v2")
-        return super().get_config() | {name: getattr(self, name) for name in names}
-
 
 @serializable
 class ConstantAttention(GraphAttention):
     """The paper's Const-GAT: every edge has the same score."""
 
-    def scores(self, x: Features, z: tf.Tensor, block: Block, key: Any, edge_features: Any) -> tf.Tensor:
-        return tf.zeros([*shape_of(block.present), self.heads], z.dtype)
+    def scores(self, z: Projection, block: Block, edge_features: tf.Tensor | None) -> tf.Tensor:
+        return tf.zeros([*shape_of(block.present), self.heads], self.sum_dtype)
 
     def add_score_weights(self, width: int, edge_width: int | None) -> None:
         pass
+
+
+def _with_mean_on_loops(features: tf.Tensor, block: Block) -> tf.Tensor:
+    """As in PyG, a self-loop gets the mean features of its node's other edges."""
+    others = tf.cast(block.present & ~block.is_loop(), features.dtype)[..., tf.newaxis]
+    means = block.total(features * others) / tf.maximum(block.total(others), 1)
+    return tf.where(block.is_loop()[..., tf.newaxis], block.at_receivers(means), features)
 
 
 def attn_head(
     seq: Any,
     out_sz: int,
     bias_mat: Any,
-    activation: Any,
-    in_drop: float = 0.0,
-    coef_drop: float = 0.0,
+    activation: Activation,
+    in_drop: Rate = 0.0,
+    coef_drop: Rate = 0.0,
     residual: bool = False,
 ) -> Any:
     """A new head on `seq` [B, N, D] and the `bias_mat` [B, N, N] of `adj_to_bias`: [B, N, out_sz].
@@ -231,10 +215,10 @@ def sp_attn_head(
     seq: Any,
     out_sz: int,
     adj_mat: Any,
-    activation: Any,
+    activation: Activation,
     nb_nodes: int | None,
-    in_drop: float = 0.0,
-    coef_drop: float = 0.0,
+    in_drop: Rate = 0.0,
+    coef_drop: Rate = 0.0,
     residual: bool = False,
 ) -> Any:
     """`attn_head` over the entries of the sparse `adj_mat`, [N, N] or [B, N, N], of `preprocess_adj_bias`."""

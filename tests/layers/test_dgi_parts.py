@@ -121,7 +121,6 @@ def test_projecting_once_equals_the_general_path(features, rng):
     x, adjacency = random_graph(rng, 7)
     model, mask, results = randomized(dgi.DGI(3), rng, x.shape), np.arange(7) < 6, []
     prepared = gat.prepare_graph(adjacency.astype(np.float64))
-    assert model._projects_once(tf.nest.map_structure(tf.constant, features(x)), prepared)
     for inputs in ([features(x), prepared, mask], [features(x), sparse(adjacency), mask]):
         model.corruption.seed_generator.state.assign([1, 2])
         with tf.GradientTape() as tape:

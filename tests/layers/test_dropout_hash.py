@@ -4,10 +4,14 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_array_equal
 
-from utils.ops.random import dropout, next_key
+from utils.ops.random import Dropout, next_key
 
 ONES = tf.ones([4, 500, 40])  # heads, nodes, features
 FIVE_SIGMA = 5 / np.sqrt(500 * 40)
+
+
+def dropout(x, rate, key, stream=0):
+    return Dropout.of(rate, key, stream)(x)
 
 
 @pytest.mark.parametrize("rate", [0.1, 0.6])

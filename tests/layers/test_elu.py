@@ -1,7 +1,7 @@
 import numpy as np
 import tensorflow as tf
 
-from utils.nn.base import elu
+from utils.ops.activations import elu
 
 
 def test_elu_is_exact_from_tiny_to_huge_values():

@@ -1,20 +1,25 @@
 """What graph layers share besides their formulas, and a stack of such layers."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import keras
 import tensorflow as tf
 
 from utils.nn.inputs import Hop, Shape, TakesGraphs, as_hop, static_shape
+from utils.ops.activations import elu, prelu
 from utils.ops.adjacency import shape_of
 from utils.ops.blocks import Block, DenseBlock
 from utils.ops.checks import checked_size, require_shape
-from utils.ops.projection import project
-from utils.ops.random import next_key
-from utils.ops.sparse import Features, SparseMatrix
-from utils.ops.xla import differentiable, first_rows, stored
+from utils.ops.projection import Projection
+from utils.ops.random import NO_DROPOUT, Dropout, next_key
+from utils.ops.sparse import Features
+from utils.ops.xla import differentiable, first_rows
+
+Activation: TypeAlias = str | Callable[[tf.Tensor], tf.Tensor] | None
+Regularizer: TypeAlias = str | keras.Regularizer | None
 
 # Keras cannot reload `tf.nn.elu`, which the originals pass, so its own equal is taken.
 TF_ACTIVATIONS = ("elu", "relu", "selu", "leaky_relu", "sigmoid", "softplus", "tanh")
@@ -29,40 +34,49 @@ def glorot(fan_in: int, fan_out: int) -> keras.Initializer:
     return keras.initializers.RandomUniform(-limit, limit)
 
 
-@tf.custom_gradient
-def prelu(x: tf.Tensor, slope: tf.Tensor) -> Any:
-    def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        # The automatic gradient stores three more arrays. A written-out sum fuses with its terms.
-        parts = tf.split(upstream * tf.minimum(x, 0), math.gcd(x.shape[-1], 8), axis=-1)
-        return tf.where(x > 0, upstream, slope * upstream), tf.reduce_sum(stored(tf.add_n(parts)))
+class Program:
+    """A layer's formula, compiled. The weights are among its arguments, so equal layers can share it."""
 
-    return tf.where(x > 0, x, slope * x), gradient
+    layer: keras.Layer  # the latest caller
+
+    def __init__(self, formula: Callable[..., Any], *_settings: object) -> None:
+        @differentiable
+        def run(values: list[tf.Tensor], *args: Any) -> Any:
+            with keras.StatelessScope(
+                zip(self.layer.weights, values, strict=True), initialize_variables=False
+            ):
+                return formula(self.layer, *args)
+
+        self.run = run
+
+    def __call__(self, layer: keras.Layer, *args: Any) -> Any:
+        self.layer = layer
+        return self.run([tf.convert_to_tensor(weight) for weight in layer.weights], *args)
 
 
-@tf.custom_gradient
-def elu(x: tf.Tensor) -> Any:
-    # exp(x) - 1 = 2t / (1 - t), which is exact near 0 too. XLA's ELU and its gradient add two exps.
-    t = tf.tanh(tf.minimum(x, 0) / 2)
-    y = tf.where(x < 0, 2 * t / (1 - t), x)
-    return y, lambda upstream: upstream * tf.where(y < 0, y + 1, 1)
+# TensorFlow never frees a compiled program, so a search over many models must not make one for each.
+_shared_program = functools.cache(Program)
 
 
 class GraphLayer(TakesGraphs):
     """A layer of one hop. Subclasses make their weights in `add_weights` and compute in `propagate`."""
 
+    settings: tuple[str, ...] = ()  # the further arguments that choose what `propagate` computes
+    rates: tuple[str, ...] = ()  # the argument that sets the rate of each of its dropouts
+
     def __init__(
-        self, units: int, activation: Any, regularizer: Any, preprocessed: bool, **kwargs: Any
+        self, units: int, activation: Activation, regularizer: Regularizer, preprocessed: bool, **kwargs: Any
     ) -> None:
         super().__init__(autocast=False, **kwargs)
         self.units = checked_size("units", units)
         activation = next((name for name in TF_ACTIVATIONS if activation is getattr(tf.nn, name)), activation)
-        self.activation = activation if activation == "prelu" else keras.activations.get(activation)
+        self.activation: Any = activation if activation == "prelu" else keras.activations.get(activation)
         self.regularizer = keras.regularizers.get(regularizer)
         self.preprocessed = preprocessed
         self.seed_generator = keras.random.SeedGenerator()
         # Sums over neighbours need more than half precision, so only the projections use that.
         self.sum_dtype = tf.float64 if self.compute_dtype == "float64" else tf.float32
-        self._compiled_propagate = self.program(self.propagate)
+        self._own_program = functools.cache(Program)
 
     @property
     def output_width(self) -> int:
@@ -71,25 +85,36 @@ class GraphLayer(TakesGraphs):
     def add_weights(self, width: int, edge_width: int | None) -> None:
         raise NotImplementedError
 
-    def propagate(self, x: Features, block: Block, key: Any, edge_features: Any) -> tf.Tensor:
-        """From `x` [S, width] to [R, output_width]. `key` seeds the dropout, and is None outside training."""
+    def propagate(
+        self, x: Features, block: Block, edge_features: tf.Tensor | None, *drops: Dropout
+    ) -> tf.Tensor:
+        """From `x` [S, width] to [R, output_width]."""
         raise NotImplementedError
 
     def call(self, inputs: Sequence[Any], training: bool = False) -> tf.Tensor:
         hop = self.hop(*inputs)
+        return self.shaped(self.run(type(self).propagate, hop, training), hop)
+
+    def run(self, formula: Callable[..., Any], hop: Hop, training: bool) -> Any:
+        """Apply a method that has the arguments of `propagate`."""
+        key = next_key(self.seed_generator) if training else None
+        drops = [Dropout.of(getattr(self, rate), key, stream) for stream, rate in enumerate(self.rates)]
         # Dense matrices are too large to pad, and compiling for each of their sizes would not pay.
-        propagate = self.propagate if isinstance(hop.block, DenseBlock) else self._compiled_propagate
-        return self.shaped(propagate(hop.x, hop.block, self.key(training), hop.edge_features), hop)
+        program = formula if isinstance(hop.block, DenseBlock) else self._program(formula)
+        return program(self, hop.x, hop.block, hop.edge_features, *drops)
 
-    def program(self, method: Callable[..., Any]) -> Callable[..., Any]:
-        """A method compiled by XLA, with the weights among its arguments."""
-
-        @differentiable
-        def run(values: list[tf.Tensor], *args: Any) -> Any:
-            with keras.StatelessScope(zip(self.weights, values, strict=True), initialize_variables=False):
-                return method(*args)
-
-        return lambda *args: run([tf.convert_to_tensor(weight) for weight in self.weights], *args)
+    def _program(self, formula: Callable[..., Any]) -> Program:
+        # A user's subclass or activation may depend on anything.
+        built_in = keras.saving.get_registered_name(type(self)).startswith("gat_dgi>")
+        name = getattr(self.activation, "__name__", "")
+        if not built_in or self.activation not in ("prelu", getattr(keras.activations, name, None)):
+            return self._own_program(formula)
+        settings = [
+            getattr(self, name) for name in ("activation", "compute_dtype", "preprocessed", *self.settings)
+        ]
+        return _shared_program(
+            formula, id(type(self)), *settings, *(tuple(weight.shape) for weight in self.weights)
+        )
 
     def hop(self, features: Any, adjacency: Any, edge_features: Any = None) -> Hop:
         shape = shape_of(features)
@@ -103,33 +128,22 @@ class GraphLayer(TakesGraphs):
             )
         return as_hop(features, adjacency, edge_features, self.width, self.sum_dtype, self.preprocessed)
 
-    def key(self, training: bool) -> tf.Tensor | None:
-        return next_key(self.seed_generator) if training else None
-
     def shaped(self, output: tf.Tensor, hop: Hop) -> tf.Tensor:
         """The result of `propagate` in the form of the inputs."""
         output = first_rows(output, math.prod(hop.receivers))
         return tf.cast(tf.reshape(output, [*hop.receivers, self.output_width]), self.compute_dtype)
 
-    def project(self, x: Features, kernel: Any, rate: float = 0, key: Any = None) -> tf.Tensor:
-        """`dropout(x) @ kernel` for a kernel [D, H, F], with a mask for each head: [S, H, F]."""
-        dtype = self.sum_dtype if isinstance(x, SparseMatrix) else self.compute_dtype
-        return tf.cast(project(x, tf.cast(kernel, dtype), rate, key), self.sum_dtype)
-
-    def project_receivers(
-        self, x: Features, kernel: Any, block: Block, rate: float = 0, key: Any = None
-    ) -> tf.Tensor:
-        """The receivers' rows of `project`, under the same masks."""
-        rows = x if isinstance(x, SparseMatrix) else x[: block.num_receivers]
-        return self.project(rows, kernel, rate, key)[: block.num_receivers]
+    def project(
+        self, x: Features, kernel: keras.Variable, block: Block, drop: Dropout = NO_DROPOUT
+    ) -> Projection:
+        """`drop(x) @ kernel`, for a kernel [D, H, F], or [D, F] as one head."""
+        by_head = tf.reshape(kernel, [kernel.shape[0], -1, kernel.shape[-1]])
+        return Projection(x, by_head, block, drop, self.compute_dtype)
 
     def activate(self, x: tf.Tensor) -> tf.Tensor:
         if self.activation == "prelu":
-            return prelu(x, self.read(self.slope))
+            return prelu(x, tf.convert_to_tensor(self.slope))
         return elu(x) if self.activation is keras.activations.elu else self.activation(x)
-
-    def read(self, weight: keras.Variable) -> tf.Tensor:
-        return tf.cast(weight, self.sum_dtype)
 
     def build(self, input_shape: Sequence[Shape]) -> None:
         features, _, edge_features = (*input_shape, ())[:3]
@@ -145,8 +159,12 @@ class GraphLayer(TakesGraphs):
         elif isinstance(self.activation, keras.Layer) and not self.activation.built:
             self.activation.build((None, self.output_width))
 
-    def new_weight(self, name: str, shape: Sequence[int], initializer: Any = "zeros") -> keras.Variable:
-        return self.add_weight(shape, initializer, regularizer=self.regularizer, autocast=False, name=name)
+    def new_weight(
+        self, name: str, shape: Sequence[int], initializer: str | keras.Initializer = "zeros"
+    ) -> keras.Variable:
+        return self.add_weight(
+            shape, initializer, self.sum_dtype.name, regularizer=self.regularizer, autocast=False, name=name
+        )
 
     def compute_output_shape(self, input_shape: Sequence[Shape]) -> Shape:
         return (*input_shape[0][:-1], self.output_width)
@@ -155,12 +173,13 @@ class GraphLayer(TakesGraphs):
         return keras.KerasTensor(self.compute_output_shape([inputs[0].shape]), self.compute_dtype)
 
     def get_config(self) -> dict[str, Any]:
-        prelu = self.activation == "prelu"
         return super().get_config() | {
-            "units": self.units,
-            "activation": "prelu" if prelu else keras.activations.serialize(self.activation),
+            "activation": "prelu"
+            if self.activation == "prelu"
+            else keras.activations.serialize(self.activation),
             "regularizer": keras.regularizers.serialize(self.regularizer),
-            "preprocessed": self.preprocessed,
+            **{name: getattr(self, name) for name in ("units", "preprocessed", *self.settings)},
+            **{name: float(getattr(self, name)) for name in self.rates},
         }
 
 

@@ -10,7 +10,7 @@ import tensorflow as tf
 from utils.ops import adjacency as forms
 from utils.ops.blocks import Block, SparseBlock
 from utils.ops.checks import require, require_real, require_shape
-from utils.ops.sparse import Features, SparseMatrix
+from utils.ops.sparse import Features, ProjectedRows, SparseMatrix
 from utils.ops.xla import length, pad_rows, padded_tensor_size
 
 Shape = tuple[int | None, ...]
@@ -50,7 +50,7 @@ def as_tensors(inputs: Sequence[Any], taker: str) -> list[Any]:
 def static_shape(value: Any) -> Shape:
     if value is None:
         return ()
-    if isinstance(value, SparseMatrix):
+    if isinstance(value, SparseMatrix | ProjectedRows):
         return tuple(value.shape_holder.shape[:2])
     return (None, None) if isinstance(value, tuple) else tuple(value.shape)
 
@@ -76,7 +76,7 @@ def as_hop(
 
 
 def _flat_features(features: Any, nodes: list[Any], width: int, dtype: tf.DType) -> Features:
-    if isinstance(features, SparseMatrix):
+    if isinstance(features, SparseMatrix | ProjectedRows):
         return features._replace(values=tf.cast(features.values, dtype))
     require_real(features, "features")
     if isinstance(features, tf.SparseTensor):

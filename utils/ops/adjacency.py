@@ -9,7 +9,7 @@ import tensorflow as tf
 from utils.constants import MASKED, MASKED_BELOW
 from utils.ops.blocks import DenseBlock, SparseBlock
 from utils.ops.checks import require_indices, require_real, require_shape
-from utils.ops.sparse import SparseMatrix
+from utils.ops.sparse import ProjectedRows, SparseMatrix
 from utils.ops.xla import length, lengths
 
 
@@ -44,8 +44,8 @@ def as_tensor(value: Any) -> Any:
 
 def shape_of(x: Any) -> list[Any]:
     """The sizes of a dense or sparse tensor's axes, as numbers where they are known."""
-    if isinstance(x, SparseMatrix):
-        return [x.num_rows, x.num_columns]
+    if isinstance(x, SparseMatrix | ProjectedRows):
+        return lengths(x.shape_holder)[:2]
     if isinstance(x, tf.SparseTensor):
         sizes = tf.cast(x.dense_shape, tf.int32)
         return [sizes[axis] if size is None else size for axis, size in enumerate(x.shape)]

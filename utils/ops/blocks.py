@@ -4,7 +4,7 @@ A whole graph, a receptive field and a sample are all blocks. The sparse and the
 methods, so a layer's formula is written once. `edges` below is [E] in the one and [B, R, S] in the other.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -13,7 +13,7 @@ from utils.constants import MASKED_BELOW
 from utils.ops.layouts import Capacity, with_layouts
 from utils.ops.segments import softmax
 from utils.ops.sparse import SparseMatrix, gather, matmul
-from utils.ops.xla import length, stored
+from utils.ops.xla import Size, first_rows, length, stored
 
 
 class SparseBlock(NamedTuple):
@@ -24,7 +24,7 @@ class SparseBlock(NamedTuple):
     degrees: tf.Tensor  # [S], the row sums of A + I in the whole graph
 
     @property
-    def num_receivers(self) -> Any:
+    def num_receivers(self) -> Size:
         return self.matrix.num_rows
 
     @property
@@ -45,8 +45,8 @@ class SparseBlock(NamedTuple):
         return SparseBlock(matrix, np.pad(self.present, (0, len(matrix.padding))), self.degrees)
 
     def at_receivers(self, x: tf.Tensor) -> tf.Tensor:
-        """[R, ...] to [edges, ...]."""
-        return gather(x, self.matrix.rows)
+        """[R or S, ...] to [edges, ...]."""
+        return gather(first_rows(x, self.num_receivers), self.matrix.rows)
 
     def at_senders(self, x: tf.Tensor) -> tf.Tensor:
         """[S, ...] to [edges, ...]."""
@@ -82,7 +82,7 @@ class DenseBlock(NamedTuple):
     degrees: tf.Tensor  # [B * S]
 
     @property
-    def num_receivers(self) -> Any:
+    def num_receivers(self) -> Size:
         return length(self.bias, 0) * length(self.bias, 1)
 
     @property
@@ -94,7 +94,7 @@ class DenseBlock(NamedTuple):
         return False
 
     def at_receivers(self, x: tf.Tensor) -> tf.Tensor:
-        return self._by_graph(x, axis=1)[:, :, tf.newaxis]
+        return self._by_graph(first_rows(x, self.num_receivers), axis=1)[:, :, tf.newaxis]
 
     def at_senders(self, x: tf.Tensor) -> tf.Tensor:
         return self._by_graph(x, axis=2)[:, tf.newaxis]

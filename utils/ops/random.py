@@ -5,17 +5,54 @@ depend on the tensor's size, so padding changes nothing.
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple, TypeAlias
 
 import keras
 import tensorflow as tf
 
-from utils.ops.xla import lengths
+from utils.ops.xla import Size, lengths
 
 GOLDEN_RATIO = 0x9E3779B9
 
+Key: TypeAlias = tf.Tensor  # a uint32 scalar
+Rate: TypeAlias = float | tf.Variable | tf.Tensor  # a variable is read whenever a step runs
 
-def next_key(generator: keras.random.SeedGenerator) -> tf.Tensor:
+
+class Dropout(NamedTuple):
+    """Inverted dropout, with one mask for each `stream` of a key. Without a key, nothing is dropped."""
+
+    key: Key | None = None
+    rate: tf.Tensor | None = None  # float64
+    stream: tf.Tensor | None = None
+
+    @classmethod
+    def of(cls, rate: Rate, key: Key | None, stream: int = 0) -> "Dropout":
+        if key is None or not drops(rate):
+            return cls()
+        return cls(
+            key, tf.cast(tf.convert_to_tensor(rate, dtype_hint=tf.float64), tf.float64), tf.constant(stream)
+        )
+
+    @property
+    def active(self) -> bool:
+        return self.key is not None
+
+    def __call__(self, x: tf.Tensor) -> tf.Tensor:
+        if not self.active:
+            return x
+        rate = tf.stop_gradient(self.rate)
+        kept = random_bits(fold(self.key, self.stream), lengths(x)) >= tf.cast(rate * 2**32, tf.uint32)
+        return tf.where(kept, x * tf.cast(1 / (1 - rate), x.dtype), tf.zeros((), x.dtype))
+
+
+NO_DROPOUT = Dropout()
+
+
+def drops(rate: Rate) -> bool:
+    return tf.is_tensor(rate) or rate > 0
+
+
+def next_key(generator: keras.random.SeedGenerator) -> Key:
     """A fresh key, which differs between the replicas of a distributed run."""
     seed, draw = tf.unstack(tf.cast(generator.next(), tf.uint32))
     key = fold(_mix(seed), draw)
@@ -24,24 +61,16 @@ def next_key(generator: keras.random.SeedGenerator) -> tf.Tensor:
     return key
 
 
-def fold(key: tf.Tensor, number: Any) -> tf.Tensor:
+def fold(key: Key, number: Size) -> Key:
     """An independent key for each number."""
     return _mix(key + tf.cast(number + 1, tf.uint32) * GOLDEN_RATIO)
 
 
-def random_bits(key: tf.Tensor, shape: Sequence[Any]) -> tf.Tensor:
+def random_bits(key: Key, shape: Sequence[Size]) -> tf.Tensor:
     """Uniform uint32 values."""
     for size in shape:
         key = fold(key[..., tf.newaxis], tf.range(size))
     return key
-
-
-def dropout(x: tf.Tensor, rate: float, key: tf.Tensor | None, stream: int = 0) -> tf.Tensor:
-    """Inverted dropout, with one mask for each `stream` of a key. Without a key, nothing is dropped."""
-    if key is None or rate == 0:
-        return x
-    kept = random_bits(fold(key, stream), lengths(x)) >= tf.constant(int(rate * 2**32), tf.uint32)
-    return tf.where(kept, x * (1 / (1 - rate)), tf.zeros((), x.dtype))
 
 
 def _mix(bits: tf.Tensor) -> tf.Tensor:

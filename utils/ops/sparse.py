@@ -1,11 +1,12 @@
 """Sparse times dense, from gathers and sums that XLA fuses. Nothing of size entries x width is stored."""
 
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
 
 import tensorflow as tf
 
 from utils.ops import tuning
-from utils.ops.xla import length, stored
+from utils.ops.xla import Size, length, stored
 
 
 class Chunks(NamedTuple):
@@ -31,14 +32,14 @@ class SparseMatrix(NamedTuple):
     values: tf.Tensor  # [E]
     shape_holder: tf.Tensor  # [R, S, 0]: holds nothing, but gives XLA the shape
     layouts: tuple[Layout, ...] = ()  # of the matrix, then of its transpose, as far as they were prepared
-    padding: Any = ()  # with layouts [count, 0]: its shape tells how many entries they added
+    padding: tf.Tensor | tuple[()] = ()  # with layouts [count, 0]: how many entries they added
 
     @property
-    def num_rows(self) -> Any:
+    def num_rows(self) -> Size:
         return length(self.shape_holder, 0)
 
     @property
-    def num_columns(self) -> Any:
+    def num_columns(self) -> Size:
         return length(self.shape_holder, 1)
 
     def transposed(self) -> "SparseMatrix":
@@ -47,14 +48,21 @@ class SparseMatrix(NamedTuple):
         return SparseMatrix(self.columns, self.rows, self.values, shape_holder, layouts, self.padding)
 
 
-Features: TypeAlias = tf.Tensor | SparseMatrix
+class ProjectedRows(NamedTuple):
+    """Features [S, D] whose product with a layer's kernel was taken ahead, by `for_reuse`."""
+
+    values: tf.Tensor  # [S, F]
+    shape_holder: tf.Tensor  # [S, D, 0]
+
+
+Features: TypeAlias = tf.Tensor | SparseMatrix | ProjectedRows
 
 
 def matmul(matrix: SparseMatrix, weights: tf.Tensor, dense: tf.Tensor) -> tf.Tensor:
     """For each head, `matrix` with the values `weights` [E, H or 1], times `dense` [S, H, F]: [R, H, F]."""
 
     @tf.custom_gradient
-    def product(weights: tf.Tensor, dense: tf.Tensor) -> Any:
+    def product(weights: tf.Tensor, dense: tf.Tensor) -> tuple[tf.Tensor, Callable]:
         weights, dense = stored(weights), stored(dense)
 
         def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -73,7 +81,7 @@ def gather(table: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
     """`table[rows]`, with a dense gradient."""
 
     @tf.custom_gradient
-    def take(table: tf.Tensor) -> Any:
+    def take(table: tf.Tensor) -> tuple[tf.Tensor, Callable]:
         return tf.gather(table, rows), lambda up: tf.math.unsorted_segment_sum(up, rows, length(table))
 
     return take(table)

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import tensorflow as tf
@@ -12,6 +12,8 @@ from utils.ops import tuning
 
 # Sizes are padded to the next rung, so that inputs of many sizes share a few programs.
 RUNGS = np.array([multiple << power for power in range(3, 27) for multiple in range(8, 16)])
+
+Size: TypeAlias = int | tf.Tensor  # a tensor where it is not known while tracing
 
 _inline: ContextVar[bool] = ContextVar("inline", default=False)
 
@@ -116,19 +118,18 @@ def padded_tensor_size(size: tf.Tensor) -> tf.Tensor:
     return tf.reduce_min(tf.where(rungs >= size, rungs, tf.int32.max))
 
 
-def pad_rows(tensor: tf.Tensor, size: Any) -> tf.Tensor:
+def pad_rows(tensor: tf.Tensor, size: Size) -> tf.Tensor:
     """Append zeros until the first axis is `size` long."""
     return tf.pad(tensor, [[0, size - length(tensor)]] + [[0, 0]] * (tensor.shape.rank - 1))
 
 
-def first_rows(tensor: tf.Tensor, count: Any) -> tf.Tensor:
+def first_rows(tensor: tf.Tensor, count: Size) -> tf.Tensor:
     return tensor if isinstance(count, int) and tensor.shape[0] == count else tensor[:count]
 
 
-def length(tensor: tf.Tensor, axis: int = 0) -> Any:
-    """The size of an axis: a number where it is known while tracing, else a tensor."""
+def length(tensor: tf.Tensor, axis: int = 0) -> Size:
     return tf.shape(tensor)[axis] if tensor.shape[axis] is None else tensor.shape[axis]
 
 
-def lengths(tensor: tf.Tensor) -> list[Any]:
+def lengths(tensor: tf.Tensor) -> list[Size]:
     return [length(tensor, axis) for axis in range(tensor.shape.rank)]
