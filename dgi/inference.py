@@ -10,7 +10,7 @@ from utils.data.graph import Graph
 from utils.errors import InputError
 from utils.runs.export import export_saved_model
 from utils.runs.job import Run, as_trained
-from utils.runs.trained import Trained
+from utils.runs.trained import Trained, finite
 
 
 def load(run: Run) -> Trained:
@@ -21,7 +21,7 @@ def load(run: Run) -> Trained:
 def embed(run: Run, graph: Graph) -> np.ndarray:
     """Each node's embedding: [N, hid_units]."""
     trained = load(run)
-    return embeddings(trained.model, trained.recipe, trained.loader(graph))
+    return finite(embeddings(trained.model, trained.recipe, trained.loader(graph)), graph)
 
 
 def export(run: Run, path: str | Path) -> None:

@@ -1,7 +1,6 @@
 """Using a trained GAT. A `run` is the result of `train` or `load`, or a path for `load`."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -14,9 +13,10 @@ from utils.batches import layerwise
 from utils.batches.loader import Loader, tensors
 from utils.data.graph import Graph
 from utils.errors import InputError, require_memory
+from utils.layers import GraphAttention
 from utils.runs.export import export_saved_model
 from utils.runs.job import Run, as_trained
-from utils.runs.trained import Trained
+from utils.runs.trained import Trained, finite
 
 
 def load(run: Run) -> Trained:
@@ -40,11 +40,11 @@ def logits(trained: Trained, graph: Graph, dense: bool = False) -> np.ndarray:
     if dense:
         require_dense_fits(20.0 * max(trained.recipe.n_heads) * graph.num_nodes**2)
         batch = tensors(trained.loader(graph).receptive_field(np.arange(graph.num_nodes), dense=True))
-        return trained.model([batch.features, batch.adjacency]).numpy()
-    return layerwise.outputs(trained.model.hops, trained.loader(graph))
+        return finite(trained.model([batch.features, batch.adjacency]).numpy(), graph)
+    return finite(layerwise.outputs(trained.model.hops, trained.loader(graph)), graph)
 
 
-def probabilities(trained: Trained, logits: Any) -> tf.Tensor:
+def probabilities(trained: Trained, logits: np.ndarray | tf.Tensor) -> tf.Tensor:
     return tf.sigmoid(logits) if trained.multilabel else tf.nn.softmax(logits)
 
 
@@ -63,6 +63,7 @@ def attention(run: Run, graph: Graph) -> dict[str, np.ndarray]:
     loader, hidden, parts = trained.loader(graph), None, []
     for depth, layer in enumerate(trained.model.hops):
         hidden, sources, targets, alpha = _attend(layer, loader, np.arange(graph.num_nodes), hidden)
+        finite(hidden, graph)
         parts.append(
             np.broadcast_arrays(sources[:, None], targets[:, None], depth, np.arange(layer.heads), alpha)
         )
@@ -78,7 +79,9 @@ def first_layer_attention(trained: Trained, graph: Graph, nodes: np.ndarray) -> 
     ]
 
 
-def _attend(layer: Any, loader: Loader, receivers: np.ndarray, hidden: np.ndarray | None) -> list[np.ndarray]:
+def _attend(
+    layer: GraphAttention, loader: Loader, receivers: np.ndarray, hidden: np.ndarray | None
+) -> list[np.ndarray]:
     """The layer's output for the receivers, and their edges' sources, targets and coefficients."""
     parts = []
     for nodes, batch in layerwise.chunks(layer, loader, receivers, hidden):

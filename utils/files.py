@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from zipfile import BadZipFile, ZipFile
 
-from utils.errors import InputError, require_memory
+from utils.errors import InputError, TooLarge
 
 TOO_LARGE = "Check that the file is sound, or use a machine with more memory."
 
@@ -30,6 +30,8 @@ def reading(path: str | Path, expected: str) -> Iterator[None]:
         yield
     except InputError:
         raise
+    except MemoryError as error:
+        raise TooLarge(f"Reading {path} ran out of memory. {TOO_LARGE}") from error
     except FileNotFoundError as error:
         raise InputError(f"There is no file {error.filename or path}. Check the path.") from error
     except UnicodeDecodeError as error:
@@ -41,12 +43,11 @@ def reading(path: str | Path, expected: str) -> Iterator[None]:
 
 @contextmanager
 def open_zip(path: Path) -> Iterator[ZipFile]:
-    """Open an archive whose stated size fits in memory. Members are read in place, never unpacked."""
+    """Members are read in place, never unpacked."""
     with ZipFile(path) as archive:
         for name in archive.namelist():
             if name.startswith("/") or ".." in name.replace("\\", "/").split("/"):
                 raise InputError(f"{path} holds {name!r}, a path that leads out of it. Get a sound copy.")
-        require_memory(sum(item.file_size for item in archive.infolist()), f"Reading {path}", TOO_LARGE)
         yield archive
 
 
@@ -65,7 +66,7 @@ def replacing(path: Path) -> Iterator[Path]:
         raise InputError(f"Cannot write {path} ({error.strerror}). Choose another path.") from error
 
 
-def write_json(path: Path, content: Any) -> None:
+def write_json(path: Path, content: object) -> None:
     with replacing(path) as draft:
         draft.write_text(json.dumps(content, indent=1) + "\n", encoding="utf-8")
 
@@ -74,6 +75,6 @@ def read_json(path: Path) -> Any:
     return json.loads(path.read_text(encoding="utf-8"))
 
 
-def as_json(content: Any) -> Any:
+def as_json(content: object) -> Any:
     """`content` as it would be read back, to compare it with what was stored."""
     return json.loads(json.dumps(content))

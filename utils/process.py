@@ -12,7 +12,7 @@ import scipy.sparse as sp
 
 from utils.constants import MASKED
 from utils.data.datasets import load_dataset
-from utils.data.features import to_dense
+from utils.data.features import MatrixLike, to_dense
 from utils.data.graph import Graph
 from utils.data.scaling import Scaling, normalize_rows
 from utils.errors import InputError, require_memory
@@ -61,7 +61,7 @@ def _as_original_tuple(graph: Graph) -> tuple[Any, ...]:
     return _Adjacency(graph.adjacency), sp.csr_array(graph.features, dtype=np.float32), *masked_ys, *masks
 
 
-def sparse_to_tuple(sparse_mx: Any, insert_batch: bool = False) -> Any:
+def sparse_to_tuple(sparse_mx: MatrixLike | list[MatrixLike], insert_batch: bool = False) -> Any:
     """`(indices, values, shape)` in row-major order, for a sparse matrix or for each in a list.
 
     `insert_batch` adds a leading axis of length 1.
@@ -77,13 +77,13 @@ def sparse_to_tuple(sparse_mx: Any, insert_batch: bool = False) -> Any:
     return np.column_stack(coords).astype(np.int64), entries.data, shape
 
 
-def preprocess_features(features: Any) -> tuple[np.ndarray, SparseTuple]:
+def preprocess_features(features: MatrixLike) -> tuple[np.ndarray, SparseTuple]:
     """Divide each row by the sum of its magnitudes. Return the result dense, and as a sparse tuple."""
     normalized = normalize_rows(sp.csr_array(features))
     return to_dense(normalized), sparse_to_tuple(normalized)
 
 
-def standardize_data(f: Any, train_mask: np.ndarray) -> np.ndarray:
+def standardize_data(f: MatrixLike, train_mask: np.ndarray) -> np.ndarray:
     """Standardise features on the training nodes, dropping the columns that are constant on those."""
     features, train_mask = to_dense(f), np.asarray(train_mask, bool)
     if not train_mask.any():
@@ -92,7 +92,7 @@ def standardize_data(f: Any, train_mask: np.ndarray) -> np.ndarray:
     return Scaling.standard(features, train_mask).apply(features)[:, varies]
 
 
-def normalize_adj(adj: Any) -> sp.coo_array:
+def normalize_adj(adj: MatrixLike) -> sp.coo_array:
     """D^-1/2 A D^-1/2, where D holds the row sums of A. A node whose row is empty gets zeros."""
     adj = sp.csr_array(adj, dtype=np.float64)
     degrees = adj.sum(axis=1)
@@ -102,18 +102,18 @@ def normalize_adj(adj: Any) -> sp.coo_array:
     return (scale @ adj @ scale).sorted_indices().astype(np.float32).tocoo()
 
 
-def preprocess_adj(adj: Any) -> SparseTuple:
+def preprocess_adj(adj: MatrixLike) -> SparseTuple:
     """The GCN's D^-1/2 (A + I) D^-1/2, as a sparse tuple."""
     adj = sp.csr_array(adj)
     return sparse_to_tuple(normalize_adj(adj + sp.eye_array(adj.shape[0])))
 
 
-def preprocess_adj_bias(adj: Any) -> SparseTuple:
+def preprocess_adj_bias(adj: MatrixLike) -> SparseTuple:
     """The edges that `sp_attn_head` attends over, self-loops included, as a sparse tuple of ones."""
     return sparse_to_tuple(_links_with_self_loops(adj).astype(np.float32))
 
 
-def adj_to_bias(adj: Any, sizes: Sequence[int], nhood: int = 1) -> np.ndarray:
+def adj_to_bias(adj: MatrixLike, sizes: Sequence[int], nhood: int = 1) -> np.ndarray:
     """The bias of `attn_head`, [graphs, N, N]: 0 for the nodes within `nhood` hops, and -1e9 for the rest.
 
     Graph g has `sizes[g]` nodes; its padding nodes attend to themselves alone. The result is float32, except
@@ -135,6 +135,6 @@ def adj_to_bias(adj: Any, sizes: Sequence[int], nhood: int = 1) -> np.ndarray:
     return bias
 
 
-def _links_with_self_loops(adj: Any) -> sp.csr_array:
+def _links_with_self_loops(adj: MatrixLike) -> sp.csr_array:
     links = sp.csr_array(adj != 0)
     return links + sp.eye_array(links.shape[0], dtype=bool)

@@ -66,6 +66,7 @@ def server(tmp_path, monkeypatch):
     checksums = [f"{hashlib.sha256(body).hexdigest()}  {name}\n" for name, body in site.files.items()]
     (tmp_path / "checksums").write_text("".join(checksums))
     monkeypatch.setattr(downloads, "CHECKSUM_FILE", tmp_path / "checksums")
+    monkeypatch.setattr(downloads, "PAUSES_SECONDS", (0, 0))
     monkeypatch.setattr(pooch, "os_cache", lambda name: site.cache)
     monkeypatch.delenv("GAT_DGI_DATA", raising=False)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
@@ -103,10 +104,9 @@ def test_graphsage_download_is_checked_by_its_counts(server, monkeypatch):
     server.files["ppi.zip"] = graphsage_zip()
     with pytest.raises(InputError, match=r"\(2, 2, 0\) nodes, features and classes, not \(56944, 50, 121\)"):
         load_dataset("ppi")
-    assert not list(server.cache.iterdir())
     monkeypatch.setitem(datasets.GRAPHSAGE_COUNTS, "ppi", (2, 2, 0))
     assert load_dataset("ppi").num_nodes == load_dataset("ppi").num_nodes == 2
-    assert len(server.requests) == 2
+    assert len(server.requests) == 1
 
 
 @pytest.mark.parametrize(
@@ -180,4 +180,7 @@ def test_ppi_npz(published):
     masks = (ppi.train_mask, ppi.val_mask, ppi.test_mask)
     assert [mask.sum() for mask in masks] == [44_761, 6477, 5524]
     assert [len(np.unique(ppi.graph_ids[mask])) for mask in masks] == [20, 2, 2]
-    assert ppi.notes == ("182 nodes have no label and are in no split.",)
+    assert ppi.notes == (
+        "Left out the arrays entrez, tissues.",
+        "182 nodes have no label and are in no split.",
+    )

@@ -126,7 +126,7 @@ def test_npz_with_pickled_extras_and_features_by_name(tmp_path):
 
 
 def test_npz_with_edges_and_unknown_labels(tmp_path):
-    arrays = {"labels": [[1, 0], [0, 1], [0, 0]], "label_known": [1, 1, 0], "split": [0, 0, 2]}
+    arrays = {"labels": [[1, 0], [1, 1], [0, 0]], "label_known": [1, 1, 0], "split": [0, 0, 2]}
     np.savez(tmp_path / "g.npz", edges=[[0, 1]], features=np.eye(3), graph_id=[5, 5, 9], **arrays)
     graph = read_graph(tmp_path / "g.npz")
     assert (graph.graph_ids.tolist(), graph.labels[2].tolist()) == ([0, 0, 1], [-1, -1])
@@ -139,8 +139,8 @@ def test_npz_with_edges_and_unknown_labels(tmp_path):
         (CSR_LAYOUT | {"adj_shape": [10**13, 10**13]}, "needs about"),
         (CSR_LAYOUT | {"adj_indices": [7]}, "Cannot read"),
         (CSR_LAYOUT | {"labels": np.array([None, 1])}, "as a pickle"),
-        ({"edges": [[0, 5]], "features": np.eye(2)}, "Cannot read"),
-        ({"x": [1]}, "'adj_data' is missing"),
+        ({"edges": [[0, 5]], "features": np.eye(2)}, "names node 5"),
+        ({"x": [1]}, "'edges' is missing"),
     ],
 )
 def test_bad_npz(tmp_path, arrays, message):
@@ -188,12 +188,12 @@ def test_graphml(tmp_path):
     source.add_node("new", x=2.0)
     source.add_edges_from([("007", "7", {"weight": 2.5}), ("7", "new")])
     nx.write_graphml(source, tmp_path / "g.graphml")
-    graph = read_graph(tmp_path / "g.graphml", label="topic", split="part", directed=True)
+    graph = read_graph(tmp_path / "g.graphml", label="topic", split="part")
     assert (graph.ids.tolist(), graph.features.tolist()) == (["007", "7", "new"], [[0.5], [9], [2]])
     assert graph.adjacency.toarray().tolist() == [[0, 0, 0], [2.5, 0, 0], [0, 1, 0]]
     assert (graph.labels.tolist(), graph.class_names) == ([0, 1, -1], ("1", "2"))
     assert graph.test_mask.tolist() == [False, True, False]
-    assert read_graph(tmp_path / "g.graphml", ignore="topic").adjacency.nnz == 4
+    assert read_graph(tmp_path / "g.graphml", ignore="topic", directed=False).adjacency.nnz == 4
 
 
 def test_from_networkx_spreads_vectors_and_follows_direction():

@@ -1,14 +1,18 @@
 """The flags of both commands. Nothing here imports more than the standard library, so `--help` is instant."""
 
 import argparse
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
-from utils.runs.recipe import flag
+from utils.runs.cell import Cell
+from utils.runs.recipe import BaseRecipe, flag
+
+Subcommands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 
-def subcommand(commands: Any, name: str, summary: str) -> argparse.ArgumentParser:
+def subcommand(commands: Subcommands, name: str, summary: str) -> argparse.ArgumentParser:
     parser = commands.add_parser(
         name, help=summary, description=summary.capitalize() + ".", allow_abbrev=False
     )
@@ -27,7 +31,7 @@ def add_input(parser: argparse.ArgumentParser) -> None:
         "--dataset", metavar="NAME", help="cora, citeseer, pubmed, ppi, reddit, or one in the data folder"
     )
     source.add_argument(
-        "--graph", type=Path, metavar="PATH", help="LINQS files, .npz, GraphSAGE's layout or GraphML"
+        "--graph", type=Path, metavar="PATH", help=".npz, GraphML, GML, GEXF, .mtx, SIF, LINQS or GraphSAGE"
     )
     source.add_argument(
         "--edges", type=Path, metavar="FILE", help="a table of source, target and perhaps weight"
@@ -45,16 +49,26 @@ def add_input(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--split", metavar="COL", help="a column of train, val and test (default: a seeded 60/20/20)"
     )
+    group.add_argument("--use", nargs="+", default=(), metavar="COL", help="the features (default: guessed)")
     group.add_argument("--ignore", nargs="+", default=(), metavar="COL", help="columns that are no features")
     group.add_argument(
-        "--directed", action="store_true", help="a target hears from its source, not the reverse"
+        "--missing", nargs="*", metavar="TEXT", help="labels that mean unknown (default: NA, NULL, ?, ...)"
+    )
+    for name in ("source", "target", "weight"):
+        group.add_argument(f"--{name}", metavar="COL", help=f"the column of each edge's {name}")
+    group.add_argument(
+        "--directed",
+        action=argparse.BooleanOptionalAction,
+        help="a target hears from its source, not the reverse (default: only if a graph file says so)",
     )
     group.add_argument(
         "--drop-unknown-edges", action="store_true", help="drop edges whose nodes are not in --nodes"
     )
 
 
-def add_train(commands: Any, summary: str, recipes: dict[str, Any]) -> argparse.ArgumentParser:
+def add_train(
+    commands: Subcommands, summary: str, recipes: Mapping[str, BaseRecipe]
+) -> argparse.ArgumentParser:
     parser = subcommand(commands, "train", summary)
     parser.add_argument(
         "--out", type=Path, metavar="DIR", help="the run folder (default: a new one under runs/)"
@@ -86,7 +100,7 @@ def add_train(commands: Any, summary: str, recipes: dict[str, Any]) -> argparse.
     return parser
 
 
-def add_reproduce(commands: Any, kind: str, table: Any) -> argparse.ArgumentParser:
+def add_reproduce(commands: Subcommands, kind: str, table: Sequence[Cell]) -> argparse.ArgumentParser:
     parser = subcommand(
         commands, "reproduce", "run the paper's tables, and carry on where the last call stopped"
     )

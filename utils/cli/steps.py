@@ -9,18 +9,20 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from utils.data.datasets import load_dataset
+from utils.data.datasets import data_folder, load_dataset
 from utils.data.features import are_id_features
 from utils.data.graph import Graph
 from utils.errors import InputError
 from utils.readers.graph_files import read_graph
 from utils.readers.tables.read import read_tables
-from utils.runs.folder import new_folder
+from utils.runs.folder import UNFINISHED, new_folder
 from utils.runs.job import Result
 from utils.runs.recipe import chosen, flag
 from utils.runs.trained import Trained
 
-TABLE_FLAGS = ("nodes", "features", "id", "ignore", "drop_unknown_edges")
+TABLE_FLAGS = ("nodes", "features", "id", "source", "target", "drop_unknown_edges")
+COLUMN_FLAGS = ("label", "split", "use", "ignore", "missing", "weight")
+REMEMBERED_FLAGS = ("id", "source", "target", "weight", "missing")
 RUN_FILES = ("history.csv", "embeddings.npy", "embeddings_ids.csv")
 METRIC_NAMES = {"accuracy": "accuracy", "micro_f1": "micro-F1"}
 
@@ -32,7 +34,7 @@ def say(args: Namespace, text: str) -> None:
 
 def read_input(args: Namespace, trained: Trained | None = None) -> Graph:
     """For a trained model, the graph is read as its own was."""
-    unused = () if args.edges else TABLE_FLAGS if args.graph else (*TABLE_FLAGS, "label", "split", "directed")
+    unused = () if args.edges else TABLE_FLAGS if args.graph else (*TABLE_FLAGS, *COLUMN_FLAGS, "directed")
     if given := [name for name in unused if getattr(args, name)]:
         raise InputError(
             f"{flag(given[0])} has no meaning with --{'graph' if args.graph else 'dataset'}. Leave it out."
@@ -40,21 +42,21 @@ def read_input(args: Namespace, trained: Trained | None = None) -> Graph:
     reading = trained.reading if trained else {}
     if args.edges and reading.get("features_file") and not args.features:
         raise InputError("The model was trained on features from a file. Give this graph's with --features.")
-    shared = {
-        "directed": args.directed or reading.get("directed", False),
-        "label": args.label,
-        "split": args.split,
-        "seed": getattr(args, "seed", 0),
-        "feature_names": trained.feature_names if trained else (),
-    }
+    if trained and args.directed not in (None, reading["directed"]):
+        raise InputError("The edges are read as in training. Leave out --directed and --no-directed.")
+    options = {name: getattr(args, name) for name in (*COLUMN_FLAGS, "id", "source", "target")}
+    if args.edges or reading.get("graph_file"):
+        options |= {name: reading.get(name) for name in REMEMBERED_FLAGS if options[name] is None}
+    options |= {"seed": getattr(args, "seed", 0), "directed": reading.get("directed", args.directed)}
+    options["feature_names"] = trained.feature_names if trained else ()
     if args.dataset:
         graph = load_dataset(args.dataset, args.data_dir)
     elif args.graph:
-        graph = read_graph(args.graph, **shared)
+        graph = read_graph(args.graph, **{name: options[name] for name in options if name not in TABLE_FLAGS})
     else:
-        id_column = args.id or (reading.get("id") if args.nodes else None)
-        tables = {"features": args.features, "id": id_column, "ignore": args.ignore}
-        graph = read_tables(args.edges, args.nodes, **tables, drop_unknown=args.drop_unknown_edges, **shared)
+        options |= {"id": args.nodes and options["id"], "directed": bool(options["directed"])}
+        tables = {"features": args.features, "drop_unknown": args.drop_unknown_edges}
+        graph = read_tables(args.edges, args.nodes, **tables, **options)
     say(args, graph.summary())
     if trained and are_id_features(trained.feature_names):
         unknown = graph.num_nodes - int(graph.with_features(trained.feature_names).features.sum())
@@ -83,8 +85,8 @@ def train(
         say(args, f"  note: There is nothing to resume in {args.out}, so this run starts afresh.")
     options = {name: getattr(args, name) for name in ("seed", "runs", "device", "resume", "quiet")}
     out = args.out or (None if args.resume else new_folder(kind, graph.name))
-    reading = {"id": args.id, "features_file": bool(args.features)}
-    reading |= {} if args.dataset else {"directed": args.directed}
+    reading = {name: getattr(args, name) for name in REMEMBERED_FLAGS}
+    reading |= {"features_file": bool(args.features), "graph_file": bool(args.graph)}
     return graph, trains(graph, recipe, out=out, reading=reading, **options)
 
 
@@ -99,12 +101,21 @@ def report(args: Namespace, result: Result) -> None:
 
 def require_outputs(args: Namespace, paths: list[Path], suffixes: tuple[str, ...] = (".csv", ".tsv")) -> None:
     """An output may replace an earlier one, but never an input, a part of a run or another output."""
-    taken = {given.resolve() for given in (args.graph, args.edges, args.nodes, args.features) if given}
+    taken = [given for given in (args.graph, args.edges, args.nodes, args.features) if given]
+    for source in filter(None, [args.graph, args.dataset and data_folder(args.data_dir)]):
+        folder = source if source.is_dir() else source.parent  # GraphSAGE's features lie beside its graph
+        taken += [file for depth in ("", "*/", "*/*/") for file in folder.glob(f"{depth}*-feats.npy")]
     for path in paths:
         if path.suffix.lower() not in suffixes:
             raise InputError(f"Cannot tell what to write to {path}. End its name in {' or '.join(suffixes)}.")
-        if path.resolve() in taken:
+        real = path.resolve()
+        if any(
+            real == other.resolve() or real.exists() and other.exists() and real.samefile(other)
+            for other in taken
+        ):
             raise InputError(f"{path} is an input, or another output. Write to another file.")
-        if path.name in RUN_FILES and path.exists() and path.with_name("model.json").exists():
+        if real.name.lower() in RUN_FILES and any(
+            real.with_name(mark).exists() for mark in ("model.json", UNFINISHED)
+        ):
             raise InputError(f"{path} belongs to a run. Write to another file.")
-        taken.add(path.resolve())
+        taken.append(path)

@@ -11,13 +11,15 @@ from utils.data.downloads import download_graphsage, download_planetoid
 from utils.data.edges import edge_list
 from utils.data.graph import Graph
 from utils.data.splits import split_masks
-from utils.errors import InputError
-from utils.readers.graphsage import graph_files, read_graphsage
+from utils.errors import InputError, TooLarge, require_memory
+from utils.files import TOO_LARGE, open_zip, reading
+from utils.readers.graphsage import graph_files, needed_bytes, read_graphsage
 from utils.readers.npz import read_npz
 from utils.readers.planetoid import planetoid_files, read_planetoid
 
 BUNDLED_CORA = Path(__file__).with_name("cora.npz")
 GRAPHSAGE_COUNTS = {"ppi": (56_944, 50, 121), "reddit": (232_965, 602, 41)}  # nodes, features, classes
+GRAPHSAGE_LINKS = {"ppi": 818_716, "reddit": 11_606_919}
 
 
 def load_dataset(name: str, data_dir: str | Path | None = None) -> Graph:
@@ -29,7 +31,7 @@ def load_dataset(name: str, data_dir: str | Path | None = None) -> Graph:
         bundled = _bundled_cora()  # unlike the Planetoid files, it knows the paper ids and class names
         if graph is None or graph.fingerprint() == bundled.fingerprint():
             graph = bundled
-    return replace(graph or _download(name, folder), name=name, dataset=name)
+    return replace(graph or _download(name, folder), name=name, dataset=name, mirrored=False)
 
 
 def data_folder(data_dir: str | Path | None) -> Path | None:
@@ -72,6 +74,10 @@ def _download(name: str, folder: str | Path | None) -> Graph:
     if name in ("citeseer", "pubmed"):
         return read_planetoid(download_planetoid(planetoid_files(name)), name)
     if name in GRAPHSAGE_COUNTS:
+        nodes, features, _ = GRAPHSAGE_COUNTS[name]
+        require_memory(
+            needed_bytes(GRAPHSAGE_LINKS[name], 8 * nodes * features), f"Reading {name}", TOO_LARGE
+        )
         return _read_download(download_graphsage(f"{name}.zip"), GRAPHSAGE_COUNTS[name])
     raise InputError(
         f"There is no data set {name!r}. Choose cora, citeseer, pubmed, ppi or reddit, or put ind.{name}.*, "
@@ -80,16 +86,25 @@ def _download(name: str, folder: str | Path | None) -> Graph:
 
 
 def _read_download(archive: Path, expected: tuple[int, int, int]) -> Graph:
-    """The counts stand in for a checksum. An archive that fails does not stay in the cache."""
+    """The counts stand in for a checksum. Only a damaged archive leaves the cache."""
+    remedy = f"put a sound {archive.name} in a folder given by --data-dir or GAT_DGI_DATA."
     try:
         graph = read_graphsage(archive)
-        counts = (*graph.features.shape, len(graph.class_names))
-        if counts != expected:
-            raise InputError(f"{archive} has {counts} nodes, features and classes, not {expected}.")
     except InputError as error:
+        if isinstance(error, TooLarge) or _is_sound(archive):
+            raise
         archive.unlink()
+        raise InputError(f"{error} The download was deleted. Try again, or {remedy}") from error
+    if (counts := (*graph.features.shape, len(graph.class_names))) != expected:
         raise InputError(
-            f"{error} The download was deleted. Try again, or put a sound {archive.name} in a folder given "
-            "by --data-dir or GAT_DGI_DATA."
-        ) from error
+            f"{archive} has {counts} nodes, features and classes, not {expected}. Delete it, or {remedy}"
+        )
     return graph
+
+
+def _is_sound(archive: Path) -> bool:
+    try:
+        with reading(archive, "a zip"), open_zip(archive) as opened:
+            return opened.testzip() is None
+    except InputError:
+        return False

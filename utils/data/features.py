@@ -1,14 +1,17 @@
 """Feature matrices: dense, sparse or memory-mapped."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import ArrayLike
 
 from utils.errors import InputError
 
 Matrix: TypeAlias = np.ndarray | sp.csr_array
+MatrixLike: TypeAlias = ArrayLike | sp.sparray | sp.spmatrix
+Array = TypeVar("Array", bound=Any)  # NumPy's or TensorFlow's
 
 BLOCK_VALUES = 1 << 20
 ID_FEATURE_PREFIX = "node is "
@@ -20,14 +23,13 @@ def row_blocks(features: Matrix) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, features.shape[0], step))
 
 
-def to_dense(features: Any) -> np.ndarray:
-    return features.toarray() if sp.issparse(features) else np.asarray(features)
+def to_dense(features: MatrixLike) -> np.ndarray:
+    return features.toarray() if isinstance(features, sp.sparray | sp.spmatrix) else np.asarray(features)
 
 
-def checked_features(features: Any, ids: np.ndarray, names: Sequence[str]) -> Matrix:
-    """`features` as `Graph.features`. The dtype is kept, as float32 could erase a small spread."""
-    if not sp.issparse(features) and not isinstance(features, np.memmap):
-        features = np.asarray(features)
+def checked_features(given: MatrixLike, ids: np.ndarray, names: Sequence[str]) -> Matrix:
+    """`given` as `Graph.features`. The dtype is kept, as float32 could erase a small spread."""
+    features: Matrix = given if sp.issparse(given) or isinstance(given, np.memmap) else np.asarray(given)
     if features.ndim != 2 or features.shape[0] != len(ids) or features.shape[1] == 0:
         raise InputError(
             f"The features have shape {features.shape}. They need a row for each of the {len(ids):,} nodes, "
@@ -69,9 +71,9 @@ def are_id_features(names: Sequence[str]) -> bool:
 
 def id_features(ids: np.ndarray, names: Sequence[str]) -> tuple[sp.csr_array, Sequence[str]]:
     """One-hot ids for a graph without features. With an earlier graph's `names`, new nodes get zeros."""
-    own_names = np.strings.add(ID_FEATURE_PREFIX, ids.astype(str))
-    known = np.sort(names or own_names)
-    rows = np.flatnonzero(np.isin(own_names, known))
+    own_names = [f"{ID_FEATURE_PREFIX}{id}" for id in ids.astype(np.dtypes.StringDType())]
+    column_of = {name: column for column, name in enumerate(sorted(names or own_names))}
+    columns = np.array([column_of.get(name, -1) for name in own_names])
+    rows = np.flatnonzero(columns >= 0)
     ones = np.ones(len(rows), np.float32)
-    one_hot = sp.csr_array((ones, (rows, known.searchsorted(own_names[rows]))), shape=(len(ids), len(known)))
-    return one_hot, known.tolist()
+    return sp.csr_array((ones, (rows, columns[rows])), shape=(len(ids), len(column_of))), list(column_of)

@@ -3,17 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from utils.constants import SCALINGS
-from utils.data.features import Matrix, row_blocks, to_dense
+from utils.data.features import Array, Matrix, row_blocks, to_dense
 from utils.data.graph import Graph
 from utils.errors import InputError
-
-Array = TypeVar("Array", bound=Any)  # NumPy's or TensorFlow's
 
 
 @dataclass(frozen=True)
@@ -60,6 +58,7 @@ class Scaling:
     def _of_columns(cls, kind: str, offset: np.ndarray, scale: np.ndarray) -> "Scaling":
         return cls(kind, tuple(offset.tolist()), tuple(np.where(scale > 0, scale, 1).tolist()))
 
+    @np.errstate(over="ignore")  # the outputs are checked, with a message that names a node
     def apply(self, features: Matrix) -> Matrix:
         """Scale any rows of features to float32. The arithmetic is float64, so large offsets do no harm."""
         if self.scale and features.shape[1] != len(self.scale):

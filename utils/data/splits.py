@@ -47,7 +47,9 @@ def random_split(strata: np.ndarray, ids: np.ndarray, seed: int) -> np.ndarray:
     """Split each stratum 60/20/20. The draw follows the sorted ids, so the order of rows has no say."""
     sortable_ids = ids.astype(np.dtypes.StringDType()) if ids.dtype == object else ids
     shuffled = np.random.default_rng(seed).permutation(sortable_ids.argsort())
-    strata = strata.astype(np.min_scalar_type(-int(strata.max()) - 1))  # narrow integers sort in linear time
+    strata = strata.astype(
+        np.min_scalar_type(-int(strata.max(initial=0)) - 1)
+    )  # narrow integers sort in linear time
     by_stratum = shuffled[strata[shuffled].argsort(kind="stable")]
     sizes = np.unique_counts(strata).counts
     held_out = np.rint(0.2 * sizes).astype(int)
@@ -55,6 +57,20 @@ def random_split(strata: np.ndarray, ids: np.ndarray, seed: int) -> np.ndarray:
     split = np.empty(len(strata), int)
     split[by_stratum] = np.tile([TRAIN, VAL, TEST], len(sizes)).repeat(part_sizes.ravel())
     return split
+
+
+def completed_split(split: np.ndarray, parts: set[int], ids: np.ndarray, seed: int) -> list[str]:
+    """Add to `split` what flags for only these `parts` leave open, and return notes."""
+    notes, rest = [], TEST if parts == {TRAIN} else TRAIN
+    name = "test" if rest == TEST else "training"
+    if rest not in parts:
+        split[split == NO_SPLIT] = rest
+        notes.append(f"Took the nodes without a split flag as {name} nodes.")
+    if VAL not in parts:
+        pool = np.flatnonzero(split == rest)
+        split[pool[random_split(np.zeros(len(pool)), ids[pool], seed) == VAL]] = VAL
+        notes.append(f"No flag marks validation nodes: drew a fifth of the {name} nodes with seed {seed}.")
+    return notes
 
 
 def default_split(

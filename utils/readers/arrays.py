@@ -1,19 +1,18 @@
 """NumPy's `.npy` and `.npz` files, always with pickles off."""
 
 import math
-from collections.abc import Iterator, Mapping
+import re
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 from zipfile import ZipFile
 
 import numpy as np
 import scipy.sparse as sp
 
 from utils.data.features import Matrix
+from utils.data.graph import BYTES_PER_NODE
 from utils.errors import InputError, require_memory
 from utils.files import TOO_LARGE, open_zip, reading
-
-_BYTES_PER_NODE = 64  # for its id, label, masks and row offsets while the graph is built
 
 
 def read_feature_file(path: Path) -> Matrix:
@@ -22,7 +21,7 @@ def read_feature_file(path: Path) -> Matrix:
         if path.suffix.lower() != ".npz":
             return np.lib.format.open_memmap(path, mode="r")
         with open_zip(path) as archive:
-            _require_room_for_shape(Arrays(archive)["shape"], path)
+            _require_room_for_shape(Arrays(archive).read("shape"), path)
         features = sp.load_npz(path)
         if hasattr(features, "check_format"):
             features.check_format(full_check=True)
@@ -45,8 +44,8 @@ def _stated_bytes(file: IO[bytes]) -> int | None:
     return None if dtype.hasobject else math.prod(shape) * dtype.itemsize
 
 
-class Arrays(Mapping[str, np.ndarray]):
-    """The arrays of an npz file that are not pickled, read on demand."""
+class Arrays:
+    """The arrays of an npz file, read on demand. `unused` names those that nobody has asked for."""
 
     def __init__(self, archive: ZipFile) -> None:
         self.archive = archive
@@ -56,31 +55,30 @@ class Arrays(Mapping[str, np.ndarray]):
                 with archive.open(member) as file:
                     self.sizes[member.removesuffix(".npy")] = _stated_bytes(file)
         require_memory(sum(filter(None, self.sizes.values())), f"Reading {archive.filename}", TOO_LARGE)
-        if pickled := [key for key in ("edges", "features", "labels") if self.sizes.get(key, 0) is None]:
+        self.unused = [*self.sizes]
+
+    def read(self, name: str) -> np.ndarray:
+        if self.sizes[name] is None:
             raise InputError(
-                f"{archive.filename} holds {pickled[0]!r} as a pickle, which is never read. "
+                f"{self.archive.filename} holds {name!r} as a pickle, which is never read. "
                 "Save it as a plain array of numbers or strings."
             )
-
-    def __getitem__(self, key: str) -> np.ndarray:
-        if key not in self:
-            raise KeyError(key)
-        with self.archive.open(f"{key}.npy") as file:
+        self.unused.remove(name)
+        with self.archive.open(f"{name}.npy") as file:
             return np.lib.format.read_array(file, allow_pickle=False)
 
-    def __contains__(self, key: Any) -> bool:
-        return self.sizes.get(key) is not None
+    def get(self, pattern: str, optional: bool = False) -> np.ndarray | None:
+        """The array whose name fits, in any letter case. An `optional` one is passed over if pickled."""
+        names = [name for name in self.unused if re.fullmatch(pattern, name, re.IGNORECASE)]
+        if len(names) > 1:
+            raise ValueError(f"{' and '.join(names)} stand for the same thing; keep one")
+        return self.read(names[0]) if names and not (optional and self.sizes[names[0]] is None) else None
 
-    def __iter__(self) -> Iterator[str]:
-        return filter(self.__contains__, self.sizes)
-
-    def __len__(self) -> int:
-        return sum(1 for _ in self)
-
-    def csr(self, prefix: str) -> sp.csr_array:
-        data, indices, indptr, shape = (
-            self[f"{prefix}_{part}"] for part in ("data", "indices", "indptr", "shape")
-        )
+    def csr(self, prefix: str) -> sp.csr_array | None:
+        if f"{prefix}_data" not in self.sizes:
+            return None
+        parts = ("data", "indices", "indptr", "shape")
+        data, indices, indptr, shape = (self.read(f"{prefix}_{part}") for part in parts)
         _require_room_for_shape(shape, self.archive.filename)
         matrix = sp.csr_array((data, indices, indptr), shape=tuple(shape))
         matrix.check_format(full_check=True)  # SciPy's compiled code trusts the indices
@@ -88,4 +86,4 @@ class Arrays(Mapping[str, np.ndarray]):
 
 
 def _require_room_for_shape(shape: np.ndarray, path: object) -> None:
-    require_memory(_BYTES_PER_NODE * float(shape.max()), f"The shape {shape.tolist()} in {path}", TOO_LARGE)
+    require_memory(BYTES_PER_NODE * float(shape.max()), f"The shape {shape.tolist()} in {path}", TOO_LARGE)

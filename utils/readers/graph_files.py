@@ -1,60 +1,59 @@
 """A graph from one file or folder, in whichever layout it has."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from utils.data.graph import Graph
 from utils.errors import InputError
-from utils.files import reading
 from utils.readers.graphsage import GRAPH_SUFFIX, graph_files, read_graphsage
+from utils.readers.matrix_market import read_matrix_market
 from utils.readers.npz import read_npz
+from utils.readers.tables.contents import refuse_spreadsheet
 
 LAYOUTS = (
-    "a LINQS .content or .cites file, an .npz, a .graphml, GraphSAGE's .zip, or a folder with one LINQS or "
-    "GraphSAGE graph. For CSV or TSV tables, use --edges and --nodes"
+    "an .npz, .graphml, .gml, .gexf, .mtx or .sif file, a LINQS .content or .cites file, GraphSAGE's .zip, "
+    "or a folder with one LINQS or GraphSAGE graph. For tables, use --edges and --nodes"
 )
 
 
 def read_graph(
     path: str | Path,
     *,
-    directed: bool = False,
-    label: str | Sequence[str] = (),
-    split: str | None = None,
-    ignore: str | Sequence[str] = (),
+    directed: bool | None = None,
     seed: int = 0,
     feature_names: Sequence[str] = (),
+    **choices: Any,
 ) -> Graph:
-    """Read the LINQS pair, either npz layout, GraphSAGE's layout or GraphML.
+    """Read a graph file. It is undirected unless `directed` or the file itself says otherwise.
 
-    `label`, `split` and `ignore` name node attributes of GraphML. `feature_names` picks features by name.
+    `choices` are `label`, `split`, `use`, `ignore`, `missing` and `weight`, as for `read_tables`. They name
+    the attributes of GraphML, GML or GEXF. `feature_names` picks features by name.
     """
     path = _graph_file(Path(path))
-    suffix = path.suffix.lower()
-    if path.name.lower().endswith((".graphml", ".graphml.gz", ".graphml.bz2")):
-        return Graph.from_networkx(
-            _parse_graphml(path),
-            label=label,
-            split=split,
-            ignore=ignore,
-            directed=directed,
-            feature_names=feature_names,
-            seed=seed,
-            name=path.stem,
-        )
+    refuse_spreadsheet(path)
+    suffix = Path(re.sub(r"\.(gz|bz2|xz)$", "", path.name.lower())).suffix
+    # The imports are here because pandas and networkx are slow to load.
+    if suffix in (".graphml", ".gml", ".gexf"):
+        from utils.readers.networks import read_network
 
+        choices |= {"directed": directed, "seed": seed, "feature_names": feature_names, "name": path.stem}
+        return Graph.from_networkx(read_network(path, suffix), **choices)
+    read: Callable[..., Graph]
     if suffix in (".content", ".cites"):
-        from utils.readers.linqs import read_linqs as read  # imports pandas
-    elif suffix == ".npz":
-        read = read_npz
+        from utils.readers.linqs import read_linqs as read
+    elif suffix == ".sif":
+        from utils.readers.tables.read import read_tables as read
     elif suffix == ".zip" or path.name.endswith(GRAPH_SUFFIX):
         read = read_graphsage
+    elif suffix in (".npz", ".mtx"):
+        read = read_npz if suffix == ".npz" else read_matrix_market
     else:
         raise InputError(f"Cannot tell the layout of {path} from its name. Give {LAYOUTS}.")
-    if label or split or ignore:
-        raise InputError(f"{path} has no named columns, so leave out --label, --split and --ignore.")
-    return read(path, directed=directed, seed=seed).with_features(tuple(feature_names))
+    if given := [name for name, value in choices.items() if value]:
+        raise InputError(f"{path} has no named columns, so leave out --{given[0]}.")
+    return read(path, directed=bool(directed), seed=seed).with_features(tuple(feature_names))
 
 
 def _graph_file(path: Path) -> Path:
@@ -68,13 +67,3 @@ def _graph_file(path: Path) -> Path:
     if not found:
         raise InputError(f"There is no graph in the folder {path}. Give {LAYOUTS}.")
     return found[0]
-
-
-def _parse_graphml(path: Path) -> Any:
-    import networkx as nx
-
-    with reading(path, "a GraphML file"):
-        try:
-            return nx.read_graphml(path)
-        except nx.NetworkXError as error:
-            raise ValueError(error) from error

@@ -4,7 +4,7 @@ import json
 import zipfile
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import scipy.sparse as sp
@@ -19,25 +19,43 @@ from utils.readers.arrays import read_array
 
 GRAPH_SUFFIX = "-G.json"
 SMALLEST_GRAPH = 3  # PPI's 24 graphs are its components of this many nodes or more
-_PARSED_JSON_GROWTH = 4  # at the least
+BYTES_PER_LINK = 350  # its text, and the objects that `json` makes of it
+TEXT_PER_LINK = 40
+
+File = Path | zipfile.Path
 
 
 def read_graphsage(path: Path, *, directed: bool = False, seed: int = 0) -> Graph:
     """Read a zip, a folder, or the files beside a NAME-G.json."""
     expected = "GraphSAGE's layout: NAME-G.json, NAME-id_map.json, NAME-class_map.json and NAME-feats.npy"
     with reading(path, expected), ExitStack() as stack:
-        sizes: dict[Any, int]
+        sizes: dict[File, int]
         if path.suffix.lower() == ".zip" and not path.is_dir():
             archive = stack.enter_context(open_zip(path))
             sizes = {zipfile.Path(archive, item.filename): item.file_size for item in archive.infolist()}
         else:
-            sizes = {file: file.stat().st_size for file in (graph_files(path) if path.is_dir() else [path])}
+            sizes = {file: file.stat().st_size for file in _files_beside(path)}
         found = [file for file in sizes if file.name.endswith(GRAPH_SUFFIX) and not file.name.startswith(".")]
         if len(found) != 1:
             raise ValueError(f"it holds {len(found)} files named *{GRAPH_SUFFIX}")
-        require_memory(_PARSED_JSON_GROWTH * sizes[found[0]], f"Reading {path}", TOO_LARGE)
         name = found[0].name.removesuffix(GRAPH_SUFFIX)
-        return Graph.from_arrays(**_parts(found[0].parent, name), directed=directed, seed=seed, name=name)
+        # The archives hold more, such as Reddit's far larger full graph, which is never read.
+        read = [f"{name}-{part}" for part in ("feats.npy", "id_map.json", "class_map.json")]
+        others = sum(size for file, size in sizes.items() if file.name in read)
+        require_memory(needed_bytes(sizes[found[0]] / TEXT_PER_LINK, others), f"Reading {path}", TOO_LARGE)
+        return Graph.from_arrays(
+            **_parts(cast(File, found[0].parent), name), directed=directed, seed=seed, name=name
+        )
+
+
+def needed_bytes(links: float, other_bytes: float) -> float:
+    """The links are let go before the features are read."""
+    return max(BYTES_PER_LINK * links, 2 * other_bytes)
+
+
+def _files_beside(path: Path) -> list[Path]:
+    graphs = graph_files(path) if path.is_dir() else [path]
+    return graphs + [file for graph in graphs for file in graph.parent.glob("*-feats.npy")]
 
 
 def graph_files(folder: Path) -> list[Path]:
@@ -45,9 +63,9 @@ def graph_files(folder: Path) -> list[Path]:
     return [*folder.glob(f"*{GRAPH_SUFFIX}")] or [*folder.glob(f"*/*{GRAPH_SUFFIX}")]
 
 
-def _parts(folder: Any, name: str) -> dict[str, Any]:
+def _parts(folder: File, name: str) -> dict[str, Any]:
     def load(part: str) -> Any:
-        with reading(file := folder / f"{name}-{part}.json", "JSON"):
+        with reading(str(file := folder / f"{name}-{part}.json"), "JSON"):
             return json.loads(file.read_bytes())
 
     row_of_id = load("id_map")

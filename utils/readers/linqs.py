@@ -4,27 +4,27 @@ from pathlib import Path
 
 import numpy as np
 
-from utils.data.columns.cells import node_ids, numbers
+from utils.data.columns.cells import numbers
 from utils.data.graph import Graph
 from utils.data.labels import number_classes
 from utils.errors import InputError
 from utils.readers.tables.delimited import TextTable
-from utils.readers.tables.edges import read_edge_table
+from utils.readers.tables.edges import read_edges
+from utils.readers.tables.ends import EdgeChoices
+from utils.readers.tables.ids import node_ids
 
 
 def read_linqs(path: Path, *, directed: bool = False, seed: int = 0) -> Graph:
     """Read the pair of which `path` is one. Links to nodes without content are dropped, with a note."""
     table = TextTable(path.with_suffix(".content"))
-    last = len(table.first_rows[0]) - 1
-    if last < 2:
-        raise InputError(f"{table.path} has {last + 1} columns. Each row needs an id, features and a class.")
-    frame = table.read_with_ids([0], header=False, dtypes={last: object})
-    ids = node_ids(frame[0], table.path.name)
-    features = numbers(frame.iloc[:, 1:last].rename(columns=lambda i: str(i + 1)), ids, "Put a number there.")
-    labels, class_names = number_classes(frame[last].to_numpy())
-    adjacency, _, notes = read_edge_table(
-        path.with_suffix(".cites"), ids, drop_unknown=True, id_origin=table.path.name
-    )
+    frame = table.read(header=False)
+    if (width := frame.shape[1]) < 3:
+        raise InputError(f"{table.path} has {width} columns. Each row needs an id, features and a class.")
+    ids = node_ids(table.as_written("1"), table.name)
+    features = numbers(frame.iloc[:, 1:-1], "Put a number there.", ids=ids)
+    labels, class_names, _ = number_classes(table.as_written(str(width)))
+    links = TextTable(path.with_suffix(".cites"), rb"[#%]")
+    adjacency, _ = read_edges(links, ids, EdgeChoices(), drop_unknown=True, id_origin=table.name)
     return Graph.from_arrays(
         adjacency.T,  # a row is the cited node, then the citing one
         features.astype(np.float32),
@@ -34,5 +34,5 @@ def read_linqs(path: Path, *, directed: bool = False, seed: int = 0) -> Graph:
         ids=ids,
         class_names=class_names,
         name=path.stem,
-        notes=table.notes + notes,
+        notes=table.notes + links.notes,
     )

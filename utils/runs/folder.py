@@ -1,10 +1,12 @@
 """The run folder. `metrics.json` is written last, so a folder that has it is whole."""
 
+import os
 import platform
 import secrets
 import shutil
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -40,9 +42,43 @@ def checkpoint(folder: Path, seed: int) -> Path:
 def claimed(folder: Path, settings: dict[str, Any], resume: bool) -> Iterator[None]:
     """Claim the folder for these settings. An earlier run is never overwritten."""
     claim = folder / UNFINISHED / "settings.json"
-    with reading(folder, "a new or empty folder"):
-        unfinished = claim.exists()
-    if unfinished:
+    with _locked(folder):
+        _require_free(folder, claim, settings, resume)
+        write_json(claim, settings)
+        try:
+            yield
+        except InputError:
+            if list(claim.parent.iterdir()) == [
+                claim
+            ]:  # nothing was trained, so a mended command may have it
+                shutil.rmtree(claim.parent)
+                with suppress(OSError):
+                    folder.rmdir()
+            raise
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """The system lets go of the lock when the process ends, however it ends."""
+    with ExitStack() as stack:
+        with reading(folder, "a new or empty folder"):
+            folder.mkdir(parents=True, exist_ok=True)
+            if sys.platform != "win32":
+                import fcntl
+
+                stack.callback(os.close, handle := os.open(folder, os.O_RDONLY))
+                with suppress(OSError):  # some network file systems have no locks
+                    try:
+                        fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    except BlockingIOError:
+                        raise InputError(
+                            f"Another command is using {folder}. Choose another --out."
+                        ) from None
+        yield
+
+
+def _require_free(folder: Path, claim: Path, settings: dict[str, Any], resume: bool) -> None:
+    if claim.exists():
         if not resume:
             raise InputError(f"{folder} holds an unfinished run. Add --resume, or choose another --out.")
         with reading(claim, "the settings of an unfinished run"):
@@ -53,18 +89,8 @@ def claimed(folder: Path, settings: dict[str, Any], resume: bool) -> Iterator[No
             raise InputError(f"The run in {folder} began with {what}. Resume it with its own command.")
     elif (folder / "metrics.json").exists():
         raise InputError(f"{folder} holds a finished run. Choose another --out.")
-    elif folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    elif any(folder.iterdir()):
         raise InputError(f"{folder} exists, and is not an empty folder. Choose another --out.")
-    write_json(claim, settings)
-    try:
-        yield
-    except InputError:
-        if list(claim.parent.iterdir()) == [claim]:  # nothing was trained, so a mended command may have it
-            claim.unlink()
-            claim.parent.rmdir()
-            with suppress(OSError):
-                folder.rmdir()
-        raise
 
 
 def finish(folder: Path, metrics: dict[str, Any], histories: dict[int, list[Record]]) -> None:

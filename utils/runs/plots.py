@@ -36,7 +36,8 @@ def curves(history: list[Record], path: Path) -> None:
                 linewidth=1,
                 label=label,
             )
-            axes.set(xlabel="epoch", ylabel=name.removeprefix("val_"))
+            measure = name.removeprefix("val_").replace("_", " ")
+            axes.set(title=f"{measure.capitalize()} by epoch", xlabel="epoch", ylabel=measure)
             axes.legend(frameon=False)
     _save(figure, path)
 
@@ -62,16 +63,22 @@ def tsne(representation: np.ndarray) -> np.ndarray:
 def nodes(
     graph: Graph, shown: np.ndarray, points: np.ndarray, path: Path, attention: sp.csr_array | None = None
 ) -> None:
-    """The shown nodes, coloured by class. Thicker edges get more `attention`, both directions summed."""
+    """The shown nodes, coloured by class. Darker edges get more `attention`, both directions summed."""
     figure = Figure((8, 6), layout="constrained")
     axes = figure.subplots()
-    axes.set_axis_off()
+    axes.set(xlabel="t-SNE 1", ylabel="t-SNE 2", xticks=[], yticks=[])
+    what = "learned representations" if attention is None else "attention in the first layer"
+    axes.set_title(f"{graph.name[:40]}: {what}", parse_math=False)
     if attention is not None:
         edges = sp.triu(attention + attention.T, k=1).tocoo()
         segments = points[np.column_stack(edges.coords)]
-        axes.add_collection(
-            LineCollection(segments, linewidths=1.5 * edges.data, color="0.3", alpha=0.4, zorder=0)
+        lines = LineCollection(
+            segments, linewidths=1.5 * edges.data, array=edges.data, cmap="Greys", zorder=0
         )
+        lines.set_clim(0, edges.data.max(initial=0) or 1)
+        axes.add_collection(lines)
+        label = "attention: the heads' mean, summed over both directions"
+        figure.colorbar(lines, ax=axes, location="bottom", shrink=0.6, aspect=40, label=label)
     _scatter(axes, graph, shown, points)
     _save(figure, path)
 

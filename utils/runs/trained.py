@@ -1,11 +1,15 @@
 """A trained model with what it needs to treat a new graph as it treated its own."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import keras
+import numpy as np
+
 from utils.batches.loader import Loader
+from utils.data.encoding import Encoding
 from utils.data.features import are_id_features
 from utils.data.graph import Graph
 from utils.data.scaling import Scaling
@@ -18,27 +22,45 @@ FORMAT_VERSION = 2
 @dataclass(frozen=True)
 class Trained:
     kind: str  # "gat" or "dgi"
-    model: Any
+    model: keras.Model
     recipe: Any
     scaling: Scaling
     num_features: int
     feature_names: tuple[str, ...]
     class_names: tuple[str, ...]
     multilabel: bool
-    reading: dict[str, Any]  # how the graph was read: "directed", the "id" column, "features_file"
+    reading: dict[str, Any]  # how the graph was read: "directed", "features_file", and columns by flag
+    encoding: Encoding | None = None  # how a table's columns became the features
 
     @classmethod
     def of(
-        cls, kind: str, model: Any, recipe: Any, scaling: Scaling, graph: Graph, reading: dict[str, Any]
+        cls,
+        kind: str,
+        model: keras.Model,
+        recipe: Any,
+        scaling: Scaling,
+        graph: Graph,
+        reading: dict[str, Any],
     ) -> "Trained":
-        if "directed" not in reading:
-            reading = reading | {"directed": (graph.adjacency != graph.adjacency.T).nnz > 0}
-        names = (graph.feature_names, graph.class_names)
-        return cls(kind, model, recipe, scaling, graph.features.shape[1], *names, graph.multilabel, reading)
+        shape = (graph.features.shape[1], graph.feature_names, graph.class_names, graph.multilabel)
+        return cls(
+            kind, model, recipe, scaling, *shape, {"directed": graph.directed} | reading, graph.encoding
+        )
+
+    def __repr__(self) -> str:
+        targets = f", {len(self.class_names):,} {'labels' if self.multilabel else 'classes'}"
+        return (
+            f"<Trained {self.kind}: {self.model.count_params():,} weights, {self.num_features:,} features"
+            f"{targets * (self.kind == 'gat')}, {'' if self.reading['directed'] else 'un'}directed edges>"
+        )
 
     def loader(self, graph: Graph) -> Loader:
-        """Batches of `graph`, with its features in the model's order and scale."""
-        graph = graph.with_features(self.feature_names)
+        """Batches of `graph`, with its features and the direction of its edges as in training."""
+        if self.reading["directed"] and graph.mirrored:
+            raise InputError("The model was trained on directed edges. Read this graph with directed=True.")
+        if graph.directed and not self.reading["directed"]:
+            graph = replace(graph, adjacency=graph.adjacency.maximum(graph.adjacency.T), directed=False)
+        graph = graph.with_features(self.feature_names, self.encoding)
         if are_id_features(self.feature_names) and not graph.features.sum():
             raise InputError(
                 "The model was trained without features, so it knows nodes by their ids, and none of these "
@@ -56,10 +78,13 @@ class Trained:
             self.model.save(draft)
         stored = {name: value for name, value in vars(self).items() if name != "model"}
         stored |= {"recipe": asdict(self.recipe), "scaling": self.scaling.to_json()}
+        stored["encoding"] = self.encoding and asdict(self.encoding)
         write_json(folder / "model.json", {"format_version": FORMAT_VERSION} | stored)
 
     @classmethod
-    def load(cls, folder: Path, kind: str, recipe_class: type, build: Callable[..., Any]) -> "Trained":
+    def load(
+        cls, folder: Path, kind: str, recipe_class: type, build: Callable[..., keras.Model]
+    ) -> "Trained":
         """Build the model from its recipe and read only weights, so that no file can name code to run."""
         if not (folder / "model.json").is_file():
             raise InputError(f"{folder} is not a finished run folder. Name the --out of `{kind} train`.")
@@ -71,11 +96,22 @@ class Trained:
             stored |= {
                 "recipe": recipe_class(**stored["recipe"]),
                 "scaling": Scaling.from_json(stored["scaling"]),
+                "encoding": stored["encoding"] and Encoding.from_json(stored["encoding"]),
             }
             model = build(stored["recipe"], stored["num_features"], len(stored["class_names"]))
         with reading(folder / "model.keras", f"the model.keras that `{kind} train` wrote"):
             model.load_weights(folder / "model.keras")
         return cls(model=model, **stored)
+
+
+def finite(outputs: np.ndarray, graph: Graph) -> np.ndarray:
+    """A model's outputs for all nodes, unless some are no numbers."""
+    if len(bad := np.flatnonzero(~np.isfinite(outputs).all(axis=1))):
+        raise InputError(
+            f"The outputs for {len(bad):,} nodes, such as {graph.ids[bad[0]]}, are not finite. Look for a "
+            "feature or an edge weight, there or at a neighbour, that is far larger than those in training."
+        )
+    return outputs
 
 
 def _migrated(stored: dict[str, Any], folder: Path) -> dict[str, Any]:
@@ -85,4 +121,5 @@ def _migrated(stored: dict[str, Any], folder: Path) -> dict[str, Any]:
         raise InputError(f"{folder} was written by a newer gat-dgi. Upgrade to open it.")
     if version < 2:
         stored["scaling"]["weight_unit"] = 1.0  # edge weights counted as given
+        stored["encoding"] = None  # each feature was a column of numbers without gaps
     return stored

@@ -1,128 +1,195 @@
-"""Which columns of a node table are the labels, the split, the graphs and the features."""
+"""The one place that decides what each column of a node table is: label, split, graph, feature or left out.
 
-from collections.abc import Sequence
+Each step takes its columns from `free`. What is left at the end may become features.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from utils.data.columns.cells import as_text, find_column, holds_only_words, named_columns, numbers
+from utils.data.columns.cells import FEWEST_ROWS, as_categories, is_numeric, numbers
+from utils.data.columns.features import FeatureColumns, categories_of, kind_of
+from utils.data.columns.leaks import drawing_columns, leak
+from utils.data.columns.names import key, listed, matching, named_columns
+from utils.data.encoding import Encoding
 from utils.data.features import Matrix, are_id_features
-from utils.data.labels import number_classes
-from utils.data.splits import MASK_NAMES, NO_SPLIT, TEST, TRAIN, VAL, split_masks
+from utils.data.labels import checked_labels, number_classes
+from utils.data.spelling import MISSING
+from utils.data.splits import NO_SPLIT, TEST, TRAIN, VAL, completed_split, split_masks, splits_from_masks
 from utils.errors import InputError
 
-LABEL_NAMES = ("label", "class")
-SPLIT_WORDS = {
-    **dict.fromkeys(["train", "training", "0", "0.0"], TRAIN),
-    **dict.fromkeys(["val", "valid", "validation", "dev", "1", "1.0"], VAL),
-    **dict.fromkeys(["test", "testing", "2", "2.0"], TEST),
-    **dict.fromkeys(["", "none", "-1", "-1.0"], NO_SPLIT),
-}
+Names = str | Sequence[str]
+
+PARTS = {"train": TRAIN, "training": TRAIN, "test": TEST, "testing": TEST}
+PARTS |= dict.fromkeys(["val", "valid", "validation", "dev"], VAL)
+SPLIT_WORDS = PARTS | {"0": TRAIN, "1": VAL, "2": TEST}
+SPLIT_WORDS |= dict.fromkeys(["", "none", "-1", *map(str.lower, MISSING)], NO_SPLIT)
+FLAG_WORDS = dict.fromkeys(["1", "true", "yes"], True) | dict.fromkeys(["0", "false", "no", ""], False)
+_FLAG_NAME = re.compile(rf"(is|in|mask|split)?({'|'.join(PARTS)})(masks?|set|flag|split|nodes?)?")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choices:
+    """What the user said about the columns. All else is guessed."""
+
+    label: Names = ()
+    split: str | None = None
+    use: Names = ()
+    ignore: Names = ()
+    missing: Names | None = None
+    feature_names: Sequence[str] = ()  # a trained model's; then nothing is guessed
+    seed: int = 0
 
 
 class NodeColumns:
-    """The role of each column. Those with the usual names of the other roles are never features."""
-
     def __init__(
         self,
-        names: Sequence[str],
-        label: str | Sequence[str],
-        split: str | None,
-        ignore: str | Sequence[str],
-        feature_names: Sequence[str],
+        frame: pd.DataFrame,
+        ids: np.ndarray,
+        choices: Choices,
+        taken: Sequence[str] = (),
+        as_written: Callable[[str], pd.Series] | None = None,
     ) -> None:
-        self.notes: list[str] = []
-        self.feature_names = feature_names
-        self.labels = named_columns(names, _as_list(label), "for --label")
-        self.splits = named_columns(names, _as_list(split or ()), "for --split")
-        taken = {*self.labels, *self.splits, *named_columns(names, _as_list(ignore), "for --ignore")}
-        self.others = [name for name in names if name not in taken]
-        self.masks: dict[str, str] = {}
-        self.graphs: list[str] = []
-        if not feature_names:
-            self.labels = self.labels or self._take(LABEL_NAMES, "labels")
-            self.splits = self.splits or self._take(["split"], "split")
-            self.masks = {mask: name for mask in MASK_NAMES for name in self._take([mask], "split")}
-            self.graphs = self._take(["graph id"], "graph of each node")
-
-    def _take(self, usual_names: Sequence[str], role: str) -> list[str]:
-        name = find_column(self.others, usual_names)
-        if name is None:
-            return []
-        self.others.remove(name)
-        self.notes.append(f"Took the column {name!r} for the {role}, not as a feature.")
-        return [name]
-
-    @property
-    def text_columns(self) -> list[str]:
-        return self.splits + self.graphs + (self.labels if len(self.labels) == 1 else [])
-
-    def parts(self, frame: pd.DataFrame, ids: np.ndarray, features: Matrix | None = None) -> dict[str, Any]:
-        """The arguments of `Graph.from_arrays` that describe the nodes."""
-        parts = {"ids": ids, "features": features, "feature_names": self.feature_names}
-        if features is None and not are_id_features(self.feature_names):
-            parts |= self._features(frame, ids)
-        elif features is not None and self.others:
-            self.notes.append(f"The features come from their file, not from columns like {self.others[0]!r}.")
-        if self.labels:
-            parts |= self._labels(frame, ids)
-        if self.graphs:
-            parts["graph_ids"] = _graph_ids(frame[self.graphs[0]], ids)
-        if self.splits:
-            parts |= split_masks(_split(frame[self.splits[0]], ids))
-        else:
-            flags = numbers(frame[list(self.masks.values())], ids, "Put 0 or 1 there.")
-            parts |= dict(zip(self.masks, flags.T, strict=True))
-        return parts | {"notes": self.notes}
-
-    def _features(self, frame: pd.DataFrame, ids: np.ndarray) -> dict[str, Any]:
-        if self.feature_names:
-            names = named_columns(
-                self.others, self.feature_names, "among the features, and the model needs it"
-            )
-        else:
-            words = [name for name in self.others if holds_only_words(frame[name])]
-            self.notes += [f"Left out the column {name!r}: it holds text, not numbers." for name in words]
-            names = [name for name in self.others if name not in words]
-        if not names:
-            return {}
-        remedy = "Put a finite number there, or leave the column out with --ignore."
-        return {"features": numbers(frame[names], ids, remedy), "feature_names": self.feature_names or names}
-
-    def _labels(self, frame: pd.DataFrame, ids: np.ndarray) -> dict[str, Any]:
-        if len(self.labels) > 1:
-            remedy = "Several label columns must each hold 0 or 1."
-            flags = numbers(frame[self.labels], ids, remedy, allow_empty=True)
-            return {"labels": flags, "class_names": self.labels}
-        labels, names = number_classes(frame[self.labels[0]])
-        if not names:
-            self.notes.append(f"The label column {self.labels[0]!r} is empty.")
-            return {}
-        return {"labels": labels, "class_names": names}
-
-
-def _as_list(names: str | Sequence[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
-
-
-def _graph_ids(column: pd.Series, ids: np.ndarray) -> np.ndarray:
-    graphs, _ = number_classes(column)
-    if graphs.min() < 0:
-        raise InputError(
-            f"The column {column.name!r} is empty for the node {ids[graphs.argmin()]}. Name its graph."
+        """`taken` are the columns of ids. `as_written` gives a column in which `01` has not become 1."""
+        self.frame, self.ids, self.choices = frame, ids, choices
+        self.as_written = as_written or frame.__getitem__
+        self.missing = [choices.missing] if isinstance(choices.missing, str) else choices.missing
+        self.gap_words = (*MISSING, *map(str, self.missing or ()))
+        self.label, self.split, self.use, ignored = (
+            named_columns(frame, getattr(choices, flag), f"for --{flag}")
+            for flag in ("label", "split", "use", "ignore")
         )
-    return graphs
+        if both := [name for name in self.use if name in (*self.label, *self.split, *ignored)]:
+            raise InputError(f"--use names {both[0]!r}, which another flag names too. Give it one role.")
+        named = {*taken, *self.label, *self.split, *self.use, *ignored}
+        self.free = [] if choices.feature_names else [name for name in frame if name not in named]
+        self.left_out = defaultdict[str, list[str]](list, {"--ignore names it": ignored} if ignored else {})
+        self.notes: list[str] = []
 
+    def parts(self, features: Matrix | None = None) -> dict[str, Any]:
+        """The arguments of `Graph.from_arrays` that describe the nodes."""
+        parts = {"ids": self.ids, "seed": self.choices.seed, "feature_names": self.choices.feature_names}
+        parts |= self._labels() | self._split() | self._graphs()
+        if features is None:
+            chosen = self._encoding(parts.get("labels"))  # type: ignore[arg-type]
+            parts["columns"] = FeatureColumns(self.frame, self.gap_words, chosen)
+        elif self.free or self.use:
+            self.left_out["the features come from their file"] = self.free + self.use
+        for reason, names in self.left_out.items():
+            self.notes.append(f"Left out the column {listed([*map(repr, names)])}: {reason}.")
+        return parts | {"features": features, "notes": self.notes}
 
-def _split(column: pd.Series, ids: np.ndarray) -> np.ndarray:
-    codes, values = pd.factorize(column, use_na_sentinel=False)
-    words = [word.lower() for word in as_text(np.asarray(values, object))]
-    for code, word in enumerate(words):
-        if word not in SPLIT_WORDS:
-            row = (codes == code).argmax()
-            raise InputError(
-                f"The split column {column.name!r} holds {word!r} in row {row + 1:,} (node {ids[row]}). "
-                "Write train, val or test, or leave the cell empty."
-            )
-    return np.array([SPLIT_WORDS[word] for word in words])[codes]
+    def _take(self, names: list[str], role: str) -> list[str]:
+        if names:
+            self.free = [name for name in self.free if name not in names]
+            self.notes.append(f"Took the column {listed([*map(repr, names)])} for the {role}.")
+        return names
+
+    def _labels(self) -> dict[str, Any]:
+        if len(self.label) > 1:
+            remedy = "Several label columns must each hold 0 or 1."
+            flags = numbers(self.frame[self.label], remedy, self.gap_words, self.ids)
+            labels, names = checked_labels(flags, len(self.ids), self.label)
+            if labels.ndim == 1:
+                self.notes.append("No node has two labels, so the label columns are one class a node.")
+            return {"labels": labels, "class_names": names}
+        for name in self.label or [*matching(self.free, "label"), *matching(self.free, "class")]:
+            labels, names, unknown = number_classes(self.as_written(name), self.missing)
+            if len(names) > max(FEWEST_ROWS, (count := np.count_nonzero(labels >= 0)) / 2):
+                if self.label:
+                    raise InputError(
+                        f"The column {name!r} has {len(names):,} values on {count:,} nodes, such as "
+                        f"{names[0][:40]!r}, so it holds no classes. Name another with --label."
+                    )
+                self.free.remove(name)
+                self.left_out["it has about one value a node, so it holds no classes"].append(name)
+            elif names:
+                self._take([] if self.label else [name], "labels")
+                if unknown:
+                    self.notes.append(f"Took the label {listed(unknown)} for unknown. See --missing.")
+                return {"labels": labels, "class_names": names}
+            elif self.label:
+                self.notes.append(f"The label column {name!r} is empty.")
+        return {}
+
+    def _split(self) -> dict[str, Any]:
+        flags, words = self._split_flags(), [name for name in self.free if self._holds_parts(name)]
+        named = matching(self.free, "split")
+        column = self.split or self._take((named or ([] if flags else words))[:1], "split")
+        if not column and len({*flags.values()}) == len(flags):
+            self._take([*flags], "split")
+        else:
+            words, flags = [*words, *flags], {}
+        if again := [name for name in self.free if name in words]:
+            self.free = [name for name in self.free if name not in again]
+            self.left_out["it marks a split"] = again
+        if column:
+            cells = as_categories(self.frame[column[0]])
+            if (split := cells.map(SPLIT_WORDS)).hasnans:
+                row = split.isna().argmax()
+                raise InputError(
+                    f"The split column {column[0]!r} holds {cells[row]!r} in row {row + 1:,} (node "
+                    f"{self.ids[row]}). Write train, val or test, or leave the cell empty."
+                )
+            return split_masks(split.to_numpy())
+        if not flags:
+            return {}
+        masks = {part: as_categories(self.frame[name]).map(FLAG_WORDS) for name, part in flags.items()}
+        [split] = splits_from_masks([masks.get(part) for part in (TRAIN, VAL, TEST)], self.ids)
+        self.notes += completed_split(split, {*masks}, self.ids, self.choices.seed)
+        return split_masks(split)
+
+    def _split_flags(self) -> dict[str, int]:
+        """Columns such as `is_train`. By itself, `test` or `is_valid` may well be a measurement."""
+        names = {name: match for name in self.free if (match := _FLAG_NAME.fullmatch(key(name)))}
+        flags = {}
+        for name, match in names.items():
+            if as_categories(self.frame[name]).isin(FLAG_WORDS).all():
+                flags[name] = PARTS[match[2]]
+            elif "mask" in match[0]:
+                raise InputError(f"The column {name!r} must hold 0 or 1. Mend it, or use --ignore.")
+        doubtful = matching(flags, "(is)?valid|val|validation|dev|test|testing|training")
+        return {} if len(doubtful) == len(flags) == 1 else flags
+
+    def _holds_parts(self, name: str) -> bool:
+        if is_numeric(column := self.frame[name]) or len(values := column.drop_duplicates()) > 20:
+            return False
+        parts = as_categories(values).map(SPLIT_WORDS)
+        return not parts.hasnans and {TRAIN, TEST} <= {PARTS.get(word) for word in as_categories(values)}
+
+    def _graphs(self) -> dict[str, Any]:
+        for name in self._take(matching(self.free, "graphid")[:1], "graph of each node"):
+            graphs = number_classes(self.as_written(name), missing=())[0]
+            if graphs.min() < 0:
+                node = self.ids[graphs.argmin()]
+                raise InputError(f"The column {name!r} is empty for the node {node}. Name its graph.")
+            return {"graph_ids": graphs}
+        return {}
+
+    def _encoding(self, labels: np.ndarray | None) -> Encoding | None:
+        if names := self.choices.feature_names:
+            return None if are_id_features(names) else Encoding.from_names(names, self.frame.columns)
+        kinds = {name: kind_of(self.frame[name], self.gap_words) for name in self.use}
+        drawing = drawing_columns([*self.free, *chain(*self.left_out.values())])
+        for name in self.free:
+            if self.use:
+                reason: str | None = "--use does not name it"
+            elif name in drawing:
+                reason = "it is part of a drawing"
+            elif (kind := kind_of(column := self.frame[name], self.gap_words)) in ("numbers", "categories"):
+                reason = leak(column, self.ids, labels, self.gap_words)
+            else:
+                reason = f"it holds {kind}"
+            if reason:
+                self.left_out[reason].append(name)
+            else:
+                kinds[name] = kind
+        numeric = tuple(name for name, kind in kinds.items() if kind in ("numbers", "nothing"))
+        words = [name for name, kind in kinds.items() if kind not in ("numbers", "nothing")]
+        return Encoding(numeric, {name: categories_of(self.frame[name]) for name in words}) if kinds else None

@@ -2,132 +2,127 @@
 
 import csv
 import io
-import mmap
 import re
 import warnings
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.io.common import get_handle
 
-from utils.data.blocks import map_blocks
+from utils.data.spelling import MISSING
 from utils.errors import InputError
-from utils.files import open_zip, reading
+from utils.files import reading
+from utils.readers.tables.contents import table_text
+from utils.readers.tables.frames import SAMPLE_ROWS, column_names
 
 EXPECTED = "a table with the same number of cells in each row, split by commas, tabs, semicolons or spaces"
 DELIMITERS = "\t;,|"  # commas after semicolons, beside which they are decimal marks
-SAMPLE_ROWS = 100
+_QUOTED = rb'(?<![^\s,;|])"(?:[^"]++|"")*+"'  # a cell, which may hold several lines
 
 
 class TextTable:
     """A text file, possibly compressed. `first_rows` start below any title and comments."""
 
-    def __init__(self, path: str | Path, comment: str = "# ") -> None:
-        self.path = Path(path)
-        self.notes: list[str] = []
+    def __init__(self, path: str | Path, comment: bytes = rb"[#%] ") -> None:
+        self.path, self.name, self.notes = Path(path), Path(path).name, list[str]()
         with reading(path, EXPECTED):
-            self._data = _contents(self.path)
-            if self._data.find(b"\n") < 0:  # the parser miscounts blank lines that end in a lone CR
-                self._data = self._data[:].replace(b"\r", b"\n")
-            lines = self._first_lines(comment)
-            self.delimiter = _delimiter([line for _, line in lines])
-            rows = [(end, _cells(line, self.delimiter)) for end, line in lines]
-        rows = [(end, cells) for end, cells in rows if any(cells)]
+            self._data = table_text(self.path)
+            line = rb"(%b)[^\r\n]*|(?:%b|[^\r\n\"]++|\")++" % (comment, _QUOTED)
+            kept = (match for match in re.finditer(line, self._data) if match[0].strip() and not match[1])
+            lines = {match.start(): _shortened(match[0]) for match in islice(kept, SAMPLE_ROWS)}
+            self.delimiter = _delimiter([*lines.values()])
+            rows = {at: cells for at, line in lines.items() if any(cells := _cells(line, self.delimiter))}
         if not rows:
             raise InputError(f"{path} is empty. It needs a header, or rows.")
-        start = next((row for row, (_, cells) in enumerate(rows) if not _is_title(cells)), 0)
-        if start:
-            self.notes.append(f"Skipped the title {max(rows[0][1])!r} in {self.path.name}.")
-        self._lines_above = len(self._data[: rows[start][0]].splitlines()) - 1
-        self._blank_comments(comment.encode(), rows[start][0])
-        sample = [cells for _, cells in rows[start:]]
+        start = next((at for at, cells in rows.items() if not _is_title(cells)), min(rows))
+        if start > min(rows):
+            self.notes.append(f"Skipped the title {max(rows[min(rows)])!r} in {self.name}.")
+        self._drop_comments(comment, start)
+        first, *others = (cells for at, cells in rows.items() if at >= start)
+        if _lacks_name_of_row_names(first, others):
+            first.insert(0, "")
+        self._named, self._width = len(first), max(map(len, [first, *others]))
+        sample = [row + [""] * (self._width - len(row)) for row in [first, *others]]
         # Spreadsheets leave empty columns around a table.
-        self._filled = [i for i in range(len(sample[0])) if any(any(row[i : i + 1]) for row in sample)]
-        self.first_rows = [["".join(row[i : i + 1]) for i in self._filled] for row in sample]
+        self._filled = [place for place in range(self._width) if any(row[place] for row in sample)]
+        self.first_rows = [[row[place] for place in self._filled] for row in sample]
 
-    def _first_lines(self, comment: str) -> list[tuple[int, str]]:
-        """The first lines that are not blank or comments, each with the offset of its end."""
-        lines = ((m.end(), m[0].decode("utf-8-sig")) for m in re.finditer(rb"[^\r\n]+", self._data))
-        kept = ((end, line) for end, line in lines if line.strip() and not line.startswith(comment))
-        return list(islice(kept, SAMPLE_ROWS))
-
-    def _blank_comments(self, mark: bytes, start: int) -> None:
+    def _drop_comments(self, mark: bytes, start: int) -> None:
         """The parser's own handling of comments would cut a URL at its fragment."""
-        count = sum(line.startswith(mark) for line in self._data[:start].splitlines())
-        if self._data.find(b"#", start) >= 0:
-            self._data, count = re.subn(rb"(?m)^" + mark + rb"[^\r\n]*", b"", self._data)
+        count = len(re.findall(rb"(?m)^" + mark, self._data[:start]))
+        self._data = self._data[start:]
+        if (b"#" in self._data or b"%" in self._data) and re.search(rb"\n" + mark, self._data):
+            pattern = re.compile(rb"(?m)(%b)|^%b[^\r\n]*" % (_QUOTED, mark))
+            count += sum(not match[1] for match in pattern.finditer(self._data))
+            self._data = pattern.sub(rb"\1", self._data)
         if count:
-            self.notes.append(f"Skipped {count:,} lines of {self.path.name} that start with '#'.")
+            self.notes.append(f"Skipped {count:,} comment lines of {self.name}.")
 
-    def read(self, *, header: bool, dtypes: Mapping[int, object]) -> pd.DataFrame:
-        """The rows, with columns numbered from 0. Only an empty cell is missing, so `NA` stays text."""
-        width = len(self.first_rows[0])
-        if header and len(self.first_rows) == 1:
-            return pd.DataFrame(columns=range(width))
+    def read(self, header: bool = True) -> pd.DataFrame:
+        """The rows. Without a header, the columns are named by number, from 1."""
+        names = self.first_rows[0] if header else [str(place + 1) for place in range(len(self._filled))]
+        # Among fractions, a word for a missing value would make the whole column slow text.
+        fractions = {place for row in self.first_rows[1:4] for place, cell in enumerate(row) if "." in cell}
+        gaps = {at: ["", *MISSING] if place in fractions else [""] for place, at in enumerate(self._filled)}
+        self._header, spare = header, [at for at in range(self._width) if at not in gaps]
+        frame = self._parse(na_values=gaps | dict.fromkeys(spare, [""]) if fractions else [""])
+        spare += [at for at in self._filled if at >= self._named and header]
+        if spare and (stray := frame[spare].notna().any(axis=1)).any():
+            raise InputError(
+                f"Row {stray.argmax() + 1:,} of {self.path} does not fit its first one, {names[:7]}. Remove "
+                "any title above the table, give each column a name, and quote cells that hold the separator."
+            )
+        frame = frame[self._filled].set_axis(column_names(names, self.name), axis=1)
+        self.frame = frame.dropna(how="all") if frame.iloc[:, 0].hasnans else frame
+        return self.frame
+
+    def as_written(self, name: str) -> pd.Series:
+        """A column of the rows that were read: integers if that changes no cell, else text."""
+        column = self.frame[name]
+        if column.dtype == np.int64 and not self._has_decorated_integers:
+            return column
+        if not column.hasnans and pd.api.types.infer_dtype(column) == "string":
+            return column
+        place = self._filled[self.frame.columns.get_loc(name)]
+        return self._parse(dtype={place: object}, na_values=[""])[place].loc[column.index].rename(name)
+
+    def _parse(self, **options: Any) -> pd.DataFrame:
         # Given a path, pandas parses on several cores.
-        file = io.BytesIO(self._data) if isinstance(self._data, bytes) else self.path
+        unchanged = self.path.is_file() and self.path.stat().st_size == len(self._data)
         with reading(self.path, EXPECTED), warnings.catch_warnings():
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)
-            frame = pd.read_csv(
-                file,
+            return pd.read_csv(
+                self.path if unchanged else io.BytesIO(self._data),
                 sep=r"\s+" if self.delimiter == " " else self.delimiter,
-                header=None,
-                skiprows=self._lines_above + header,
-                dtype={self._filled[column]: dtype for column, dtype in dtypes.items()},
+                names=range(self._width),
+                skiprows=int(self._header),
                 keep_default_na=False,
-                na_values=[""],
                 skipinitialspace=True,
+                **options,
             )
-        if frame.shape[1] <= self._filled[-1] or frame.drop(columns=self._filled).notna().any(axis=None):
-            raise InputError(
-                f"The rows of {self.path} do not fit its first one, {self.first_rows[0][:7]}. Remove any "
-                "title above the table, and give each column a name and each row all its cells."
-            )
-        frame = frame[self._filled].set_axis(range(width), axis=1)
-        return frame.dropna(how="all") if frame[0].hasnans else frame
 
-    def read_with_ids(
-        self, id_columns: Sequence[int], *, header: bool, dtypes: Mapping[int, object]
-    ) -> pd.DataFrame:
-        """Like `read`. Ids come as integers, which is several times faster, only if that changes none."""
-        sample = (row[column] for row in self.first_rows[header:] for column in id_columns)
-        if all(re.fullmatch(r"0|[1-9]\d*", cell) for cell in sample) and not self._has_decorated_integers():
-            frame = self.read(header=header, dtypes=dtypes)
-            if all(
-                frame[column].dtype == np.int64 and frame[column].to_numpy().min() >= 0
-                for column in id_columns
-            ):
-                return frame
-        return self.read(header=header, dtypes={**dtypes, **dict.fromkeys(id_columns, object)})
-
+    @cached_property
     def _has_decorated_integers(self) -> bool:
         """Whether a cell starts like 007 or +7. A regular expression would take longer than parsing."""
-        text = np.frombuffer(self._data, np.uint8)
-
-        def found_in(block: slice) -> bool:
-            before, first, second = text[:-2][block], text[1:-1][block], text[2:][block]
+        for start in range(0, len(self._data), step := 1 << 18):
+            text = np.frombuffer(b"\n" * (start == 0) + self._data[start : start + step + 2], np.uint8)
+            before, first, second = text[:-2], text[1:-1], text[2:]
             starts_cell = (before <= ord('"')) | (before == ord(self.delimiter))  # white space, or a quote
-            starts_low = starts_cell & (first <= ord("0"))  # rare among ids, so most blocks end here
-            if not starts_low.any():
-                return False
-            decorated = ((first == ord("0")) & (second - ord("0") < 10)) | (first == ord("+"))
-            return bool((starts_low & decorated).any())
-
-        return any(map_blocks(found_in, len(text) - 2))
+            if (starts_cell & (((first == ord("0")) & (second - ord("0") < 10)) | (first == ord("+")))).any():
+                return True
+        return False
 
 
-def _contents(path: Path) -> bytes | mmap.mmap:
-    if path.suffix.lower() == ".zip":
-        with open_zip(path):  # checks the stated size
-            pass
-    with get_handle(path, "rb", compression="infer", is_text=False) as handles:
-        if handles.compression["method"] or not path.stat().st_size:
-            return handles.handle.read()
-        return mmap.mmap(handles.handle.fileno(), 0, access=mmap.ACCESS_READ)
+def _shortened(line: bytes) -> str:
+    """Without the tails of very long cells, which `csv` would refuse."""
+    line = re.sub(_QUOTED, lambda cell: cell[0] if len(cell[0]) < 10_000 else b"long", line)
+    return (
+        re.sub(r"([^\t;,| ]{9999})[^\t;,| ]+", r"\1", line.decode()) if len(line) > 10**5 else line.decode()
+    )
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
@@ -140,9 +135,16 @@ def _is_title(cells: list[str]) -> bool:
     return sum(map(bool, cells)) == 1 and (len(cells) == 1 or not cells[-1])
 
 
+def _lacks_name_of_row_names(first: list[str], others: list[list[str]]) -> bool:
+    """R's `write.table` leaves the header one cell short."""
+    if not others or any(len(row) != len(first) + 1 or not row[-1] for row in others):
+        return False
+    return not any(map(str.isdigit, first)) and {*first}.isdisjoint(cell for row in others for cell in row)
+
+
 def _delimiter(lines: list[str]) -> str:
     """The one that splits the most lines into equally many cells. Failing that, white space."""
-    lines = [re.sub(r'"[^"]*"', "_", line) for line in lines]
+    lines = [re.sub(r'"[^"]*"', "_", line) for line in lines] or [""]
 
     def agreeing_lines(delimiter: str | None) -> int:
         widths = Counter(len(line.split(delimiter)) for line in lines)

@@ -1,95 +1,122 @@
 """A graph from an edge table, and a node table or a file of features."""
 
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from utils.data.columns.cells import find_column, named_columns, node_ids
-from utils.data.columns.roles import NodeColumns
+from utils.data.columns.names import ID_NAMES, matching, named_columns
+from utils.data.columns.roles import Choices, Names, NodeColumns
 from utils.data.features import are_id_features
 from utils.data.graph import Graph
 from utils.errors import InputError
 from utils.readers.arrays import read_feature_file
 from utils.readers.tables.delimited import TextTable
-from utils.readers.tables.edges import read_edge_table
+from utils.readers.tables.edges import read_edges
+from utils.readers.tables.ends import EdgeChoices
+from utils.readers.tables.frames import FrameTable, read_parquet
+from utils.readers.tables.ids import INDEX, Table, id_candidates, id_column, node_ids
+from utils.readers.tables.sif import read_sif
 
-ID_NAMES = ("id", "node id", "node")
+Source: TypeAlias = str | Path | pd.DataFrame
 
 
 def read_tables(
-    edges: str | Path,
-    nodes: str | Path | None = None,
+    edges: Source,
+    nodes: Source | None = None,
     *,
     features: str | Path | None = None,
     id: str | None = None,
-    label: str | Sequence[str] = (),
+    label: Names = (),
     split: str | None = None,
-    ignore: str | Sequence[str] = (),
+    use: Names = (),
+    ignore: Names = (),
+    missing: Names | None = None,
+    source: str | None = None,
+    target: str | None = None,
+    weight: str | None = None,
     directed: bool = False,
     drop_unknown: bool = False,
     feature_names: Sequence[str] = (),
     seed: int = 0,
 ) -> Graph:
-    """Read CSV or TSV tables. Nodes keep the order of their table.
+    """Read text tables, Parquet files or data frames. Nodes keep the order of their table.
 
-    Every numeric column but `id`, `label`, `split` and `ignore` is a feature, unless `feature_names` picks
-    them. `features` names a `.npy` or SciPy `.npz` file to use instead, with a row for each row of `nodes`;
-    without `nodes`, the edges name its rows by number, from 0.
+    The options are the commands' flags. `feature_names` asks for just the features of an earlier graph.
+    `features` names a `.npy` or SciPy `.npz` file to use instead of columns, with a row for each row of
+    `nodes`; without `nodes`, the edges name its rows by number, from 0.
     """
+    files = [Path(table).name for table in (nodes, edges) if isinstance(table, (str, Path))]
     matrix = None if features is None else read_feature_file(Path(features))
-    if nodes is not None:
-        table = TextTable(nodes)
-        names = _column_names(table)
-        id = _id_column(table, names, id, feature_names)
-        usable = [
-            name for name, given in zip(names, table.first_rows[0], strict=True) if given and name != id
-        ]
-        columns = NodeColumns(usable, label, split, ignore, feature_names)
-        dtypes = {names.index(name): object for name in columns.text_columns}
-        frame = table.read_with_ids([names.index(id)], header=True, dtypes=dtypes).set_axis(names, axis=1)
-        id_origin = f"the column {id!r} of {table.path.name}"
-        parts = columns.parts(frame, node_ids(frame[id], id_origin), matrix)
-        parts["notes"] = table.notes + parts["notes"]
-    elif id or label or split or ignore:
-        raise InputError(
-            "--id, --label, --split and --ignore name columns of a node table. Add --nodes FILE."
-        )
-    else:
+    if nodes is None and (id or label or split or use or ignore):
+        raise InputError("--id, --label, --split, --use and --ignore name node columns. Add --nodes FILE.")
+    if nodes is None and matrix is None and feature_names and not are_id_features(feature_names):
+        raise InputError(f"The model needs features such as {feature_names[0]!r}. Add --nodes FILE.")
+    if isinstance(edges, str | Path) and ".sif" in map(str.lower, Path(edges).suffixes[-2:]):
+        edges, named = read_sif(Path(edges))
+        nodes = named if nodes is None and matrix is None else nodes
+
+    parts: dict[str, Any]
+    if nodes is None:
+        edge_table, id_origin = _opened(edges, "edges", rb"[#%]"), f"the row numbers of {features}"
         ids = None if matrix is None else np.arange(matrix.shape[0])
-        id_origin = f"the row numbers of {features}"
-        parts = {"ids": ids, "features": matrix, "feature_names": feature_names, "notes": []}
-        if matrix is None and feature_names and not are_id_features(feature_names):
-            raise InputError(f"The model needs features such as {feature_names[0]!r}. Add --nodes FILE.")
+        parts = {"ids": ids, "features": matrix, "feature_names": feature_names, "notes": [], "seed": seed}
+    else:
+        table = _opened(nodes, "nodes", rb"[#%] ", INDEX)
+        choices = Choices(
+            label=label,
+            split=split,
+            use=use,
+            ignore=ignore,
+            missing=missing,
+            feature_names=feature_names,
+            seed=seed,
+        )
+        id, edge_table = _id_and_edges(table, id, edges, choices)
+        id_origin = f"the column {id!r} of {table.name}"
+        ids = node_ids(table.as_written(id), id_origin)
+        parts = NodeColumns(table.frame, ids, choices, [id, INDEX], table.as_written).parts(matrix)
+        parts["notes"] = table.notes + parts["notes"]
 
-    adjacency, parts["ids"], edge_notes = read_edge_table(
-        edges, parts["ids"], drop_unknown=drop_unknown, id_origin=id_origin
+    chosen = EdgeChoices(source, target, weight)
+    adjacency, parts["ids"] = read_edges(
+        edge_table, ids, chosen, drop_unknown=drop_unknown, id_origin=id_origin
     )
-    parts["notes"] += edge_notes
-    return Graph.from_arrays(adjacency, **parts, directed=directed, seed=seed, name=Path(nodes or edges).name)
+    parts["notes"] += edge_table.notes
+    del edge_table
+    return Graph.from_arrays(adjacency, **parts, directed=directed, name=[*files, "graph"][0])
 
 
-def _column_names(table: TextTable) -> list[str]:
-    names = [name or f"column {number}" for number, name in enumerate(table.first_rows[0], 1)]
-    # A header of numbers counts upwards, as pandas writes it for an array; a row of features does not.
+def _opened(table: Source, role: str, comment: bytes, index_as: str | None = None) -> Table:
+    if isinstance(table, pd.DataFrame):
+        return FrameTable(table, f"the {role}", index_as)
+    if (path := Path(table)).suffix.lower() in (".parquet", ".pq"):
+        return FrameTable(read_parquet(path), path.name, index_as)
+    return TextTable(path, comment)
+
+
+def _id_and_edges(nodes: Table, id: str | None, edges: Source, choices: Choices) -> tuple[str, Table]:
+    """Read the node table, open the edge table, and find the column whose ids the edges name."""
+    if isinstance(nodes, TextTable):
+        _require_header(nodes)
+    frame = nodes.read()
+    labels = named_columns(frame, choices.label, "for --label")
+    others = [*labels, *named_columns(frame, choices.use, "for --use"), *choices.feature_names]
+    named = named_columns(frame, id, f"for --id in {nodes.name}")
+    likeliest = named[0] if named else next(id_candidates(frame, others), frame.columns[0])
+    hashtags = frame[likeliest].dtype.kind == "O" and frame[likeliest].astype(str).str.match("[#%]").any()
+    table = _opened(edges, "edges", rb"[#%] " if hashtags else rb"[#%]")
+    id = likeliest if named else id_column(nodes, id_candidates(frame, others), table) or likeliest
+    if not named and not matching([id], ID_NAMES):
+        nodes.notes.append(f"Took the column {id!r} for the node ids. --id names another.")
+    return id, table
+
+
+def _require_header(table: TextTable) -> None:
+    """A header of numbers counts upwards, as pandas writes it for an array; a row of features does not."""
+    names = table.first_rows[0]
     numeric = pd.to_numeric(pd.Series(names).str.replace(",", "."), errors="coerce").dropna()
     if 2 * len(numeric) >= len(names) and ((numeric % 1 != 0).any() or (numeric.diff() <= 0).any()):
         raise InputError(f"{table.path} starts with {names[:7]}, which is no header. Name its columns.")
-    name, count = Counter(names).most_common(1)[0]
-    if count > 1:
-        raise InputError(f"{table.path} has {count} columns named {name!r}. Give each a name of its own.")
-    return names
-
-
-def _id_column(table: TextTable, names: list[str], id: str | None, feature_names: Sequence[str]) -> str:
-    if id is not None:
-        [id] = named_columns(names, [id], f"for --id in {table.path}")
-    elif not (id := find_column(names, ID_NAMES)):
-        features = set(map(str.casefold, feature_names))
-        id = next((name for name in names if name.casefold() not in features), names[0])
-        table.notes.append(f"Took the column {id!r} for the node ids. --id names another.")
-    if unnamed := [name for name in names if name not in table.first_rows[0] and name != id]:
-        table.notes.append(f"Left out {', '.join(unnamed)} of {table.path.name}, for want of a name.")
-    return id

@@ -1,0 +1,78 @@
+"""Columns that measure nothing about a node, and may give its label away."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from utils.data.columns.cells import FEWEST_ROWS, as_categories, is_counter, is_numeric
+from utils.data.columns.names import UNNAMED, key
+
+_ID_NAME = re.compile(
+    r".*(?<!pa)(?<!ac)(?<!lip)(?<!liqu)(?<!flu)(?<!sol)(?<!^b)ids?|.*(idx|key|identifier)|id(str|num.*|\d+)"
+    r"|(node|row|record|serial|orig.*|old|new)?(index|no|nr|num|number)|node|row(name)?s?|level\d|\.+\d"
+)
+_BY_NAME = {
+    UNNAMED: "it has no name, like a row counter",
+    "labels?": "another column is the label",
+    "split": "another column is the split",
+    "ignore": "the header says to ignore it",
+    "viz|(label)?graphics": "it is part of a drawing",
+    "(first|last|sur|given|family|full)name": "it holds names",
+}
+_ANY_BY_NAME = re.compile("|".join(_BY_NAME))
+_LIKE_LABEL = "topic|subject|target|outcome|(class|label)name"
+_SIGNS_OF_DRAWING = ({"r", "g", "b"}, {"x", "y"}, {"size"}, {"label"}, {"shapetype"})
+_DRAWING = {"z", "color", "alpha"}.union(*_SIGNS_OF_DRAWING)
+
+
+def drawing_columns(names: Iterable[str]) -> list[str]:
+    """The colour, position, size and caption that Gephi and yEd export. One or two may be measurements."""
+    keys = {name: key(name) for name in names}
+    drawn = sum(sign <= {*keys.values()} for sign in _SIGNS_OF_DRAWING) >= 3
+    return [name for name in keys if drawn and keys[name] in _DRAWING]
+
+
+def leak(column: pd.Series, ids: np.ndarray, labels: np.ndarray | None, missing: Sequence[str]) -> str | None:
+    """Why the column is no feature, if it is none."""
+    name = key(str(column.name))
+    if _ANY_BY_NAME.fullmatch(name):
+        return next(reason for pattern, reason in _BY_NAME.items() if re.fullmatch(pattern, name))
+    if is_numeric(column):
+        values = column.to_numpy(float, na_value=np.nan)
+        if is_counter(values):
+            return "it counts the rows"
+        if len(ids) >= FEWEST_ROWS and values[-1] == ids[-1] and (values == ids).all():
+            return "it is a second id"
+    elif labels is None and re.fullmatch(_LIKE_LABEL, name):
+        return "it may be the label, so name it with --label or --use"
+    else:
+        text = as_categories(column)
+        values = np.where(text.isin(["", *map(str.lower, missing)]), np.nan, pd.factorize(text)[0])
+    named_as_id = _ID_NAME.fullmatch(name) or re.match(r"(?i)id[\W_]", str(column.name))
+    if named_as_id and not (values % 1 > 0).any() and column.nunique() > max(1, 0.95 * column.count()):
+        return "it is a second id"
+    for classes in () if labels is None else np.atleast_2d(labels.T):
+        if _follows(values[:200], classes[:200]) and _is_recoding(values, classes):
+            return "it is the label in another coding"
+    return None
+
+
+def _follows(values: np.ndarray, classes: np.ndarray) -> bool:
+    """Whether each class has one value. A -1 may be a label that was hidden, so it does not count."""
+    known = (classes >= 0) & ~np.isnan(values) & (values != -1)
+    value_of_class = np.empty(classes.max(initial=0) + 1)
+    value_of_class[classes[known]] = values[known]
+    return bool((value_of_class[classes[known]] == values[known]).all())
+
+
+def _is_recoding(values: np.ndarray, classes: np.ndarray) -> bool:
+    known = (classes >= 0) & ~np.isnan(values)
+    values, classes = values[known], classes[known]
+    if len(values) < FEWEST_ROWS or not _follows(values, classes):
+        return False
+    if len(np.intersect1d(classes[values == -1], classes[values != -1])):
+        values = values[values != -1]
+    # A word that only a tiny class happens to use is no coding, nor is a constant.
+    return bool((np.unique_counts(values).counts >= 3).sum() >= 2)

@@ -1,0 +1,103 @@
+"""The ids of a node table: which column holds them, and the row of each id that an edge names."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+import numpy as np
+import pandas as pd
+
+from utils.data.columns.cells import as_text, is_counter
+from utils.data.columns.names import ID_NAMES, UNNAMED, matching
+from utils.data.spelling import plain
+from utils.errors import InputError
+from utils.readers.tables.delimited import TextTable
+from utils.readers.tables.frames import FrameTable
+
+Table = TextTable | FrameTable
+
+INDEX = "(index)"  # a data frame's
+_PLAIN_INTEGER = re.compile(r"0|[1-9][0-9]{0,17}")
+_SLOTS_PER_ID = 16  # at most, in an array of rows by id
+
+
+def id_candidates(frame: pd.DataFrame, others: Sequence[str]) -> Iterator[str]:
+    """Columns that may hold the ids, the likeliest first. One repeat must not hide the right column."""
+    names = [name for name in frame if name not in set(others)] or [*frame]
+    named = sorted(matching(names, ID_NAMES), key=lambda name: not matching([name], "id"))
+    yield from named
+    counters = matching(names, rf"{UNNAMED}|index|level\d|\(index\)")
+    for name in [name for name in names if name not in {*named, *counters}]:
+        if frame[name].dtype.kind == "f" and (frame[name].iloc[:100] % 1 > 0).any():
+            continue
+        if frame[name].nunique() >= min(0.9 * len(frame), max(len(frame) - 1, 2)):
+            if is_counter(frame[name].to_numpy()) and matching([name], r"x|\.+1|row.*|no\.?|#"):
+                counters.append(name)
+            else:
+                yield name
+    yield from counters
+
+
+def id_column(nodes: Table, candidates: Iterator[str], edges: Table) -> str | None:
+    """The first candidate that holds most of what two columns of the first edges name; else the best."""
+    columns = [pd.Series(cells, dtype=object) for cells in zip(*edges.first_rows[-99:], strict=True)][:20]
+    shares = {}
+    for name in candidates:
+        ids = pd.unique(_exact(nodes.as_written(name)))
+        found = np.split(positions(ids, pd.concat(columns)) >= 0, len(columns))
+        shares[name] = sorted([0.0, *(float(cells.mean()) for cells in found)])[-2]
+        if shares[name] >= 0.5:
+            break
+    return max(shares, key=shares.__getitem__) if any(shares.values()) else None
+
+
+def node_ids(column: pd.Series, origin: str) -> np.ndarray:
+    """Integers or text, none of them empty or repeated."""
+    if len(ids := _exact(column)) == 0:
+        raise InputError(f"There are no nodes in {origin}. Add a row for each node.")
+    if ids.dtype == object and (empty := ids == "").any():
+        raise InputError(f"Row {empty.argmax() + 1:,} has no id in {origin}. Give each node one.")
+    if (again := pd.Series(ids).duplicated()).any():
+        raise InputError(
+            f"The node id '{ids[again.argmax()]}' comes again in row {again.argmax() + 1:,} of {origin}. "
+            "Give each node once, or name the column of ids with --id."
+        )
+    return ids
+
+
+def ids_named_by(ends: Sequence[pd.Series]) -> np.ndarray:
+    """Sorted. If all are whole numbers, `2.0` and `2` are one."""
+    if all(end.dtype == np.int64 and end.min() >= 0 for end in ends):
+        return np.sort(pd.unique(np.concatenate(ends)))
+    text = {*chain(*(as_text(end.drop_duplicates()) for end in ends))} - {""}
+    if all(map(_PLAIN_INTEGER.fullmatch, whole := {*map(plain, text)})):
+        return np.sort(np.array([*map(int, whole)], np.int64))
+    return np.array(sorted(text), object)
+
+
+def positions(ids: np.ndarray, column: pd.Series) -> np.ndarray:
+    """The row of each cell among `ids`, or -1. What matches no id as written may match as a whole number."""
+    if ids.dtype == column.dtype == np.int64:
+        if not 0 <= ids.min() <= ids.max() < _SLOTS_PER_ID * len(ids) or column.min() < 0:
+            return pd.Index(ids).get_indexer(column)
+        rows = np.full(ids.max() + 2, -1, np.int32)  # larger cells are clipped to the last slot
+        rows[ids] = np.arange(len(ids))
+        return rows.take(column.to_numpy(), mode="clip")
+    codes, values = pd.factorize(column)
+    cells = as_text(pd.Series(values))
+    if ids.dtype == np.int64:
+        whole = [int(cell) if _PLAIN_INTEGER.fullmatch(cell) else -1 for cell in map(plain, cells)]
+        return np.append(pd.Index(ids).get_indexer(whole), -1)[codes]
+    rows = pd.Index(ids, dtype=object).get_indexer(cells)
+    lost = {place: cell for place in np.flatnonzero(rows < 0) if (cell := plain(cells[place])).isdigit()}
+    row_of = {plain(id): row for row, id in enumerate(ids) if id[:1].isdigit()} if lost else {}
+    rows[[*lost]] = [row_of.get(cell, -1) for cell in lost.values()]
+    return np.append(rows, -1)[codes]
+
+
+def _exact(column: pd.Series) -> np.ndarray:
+    """Integers if that changes no id, so that the order of ids does not hang on how they were parsed."""
+    if column.dtype == np.int64 and 0 <= column.min() <= column.max() < 10**18:
+        return column.to_numpy()
+    text = (as_text(column, plain) if column.dtype.kind == "f" else as_text(column)).to_numpy()
+    return text.astype(np.int64) if all(map(_PLAIN_INTEGER.fullmatch, text)) else text
