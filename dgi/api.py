@@ -1,5 +1,6 @@
 """What `import dgi` offers."""
 
+import utils.nn.backend  # noqa: F401
 from dgi.corruptions import FlipEdges, ShuffleRows
 from dgi.encoders import ConcatEncoder, SkipEncoder
 from dgi.inference import embed, export, load

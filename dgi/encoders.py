@@ -44,7 +44,7 @@ class ConcatEncoder(_Encoder):
 
 @serializable
 class _PlusInput(GCN):
-    def propagate(self, x: Features, block: Block, edge_features: None, *drops: Dropout) -> tf.Tensor:
+    def propagate(self, x: Features, block: Block, edges: None, *drops: Dropout) -> tf.Tensor:
         return self.finish(self.convolve(x, block, *drops)) + self.skip(x, block)
 
     def skip(self, x: Features, block: Block) -> tf.Tensor:
@@ -56,18 +56,18 @@ class _PlusProjection(_PlusInput):
     def skip(self, x: Features, block: Block) -> tf.Tensor:
         return self.project(x, self.skip_kernel, block).of_receivers()[:, 0]
 
-    def add_weights(self, width: int, edge_width: int | None) -> None:
+    def add_weights(self, width: int, edge_width: int) -> None:
         super().add_weights(width, edge_width)
         self.skip_kernel = self.new_projection("skip_kernel", width, self.units)
 
 
 @serializable
 class _BesideProjection(GCN):
-    def propagate(self, x: Features, block: Block, edge_features: None, *drops: Dropout) -> tf.Tensor:
+    def propagate(self, x: Features, block: Block, edges: None, *drops: Dropout) -> tf.Tensor:
         own = self.project(x, self.skip_kernel, block).of_receivers()[:, 0]
         return self.finish(tf.concat([own, self.convolve(x, block, *drops)], axis=1))
 
-    def add_weights(self, width: int, edge_width: int | None) -> None:
+    def add_weights(self, width: int, edge_width: int) -> None:
         half = self.units // 2
         self.kernel = self.new_projection("kernel", width, half)
         self.skip_kernel = self.new_projection("skip_kernel", width, half)

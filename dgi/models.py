@@ -1,6 +1,6 @@
 """Deep Graph Infomax (Veličković et al. 2019)."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
@@ -8,20 +8,17 @@ import tensorflow as tf
 
 from dgi.corruptions import ShuffleRows
 from dgi.layers import AvgReadout, Discriminator
-from utils.nn.base import serializable
+from utils.nn.base import GraphModel, serializable
 from utils.nn.gcn import GCN
-from utils.nn.inputs import Shape, TakesGraphs, as_tensors
+from utils.nn.inputs import Inputs, Mask, Shape, TakesGraphs, as_tensors, node_mask, static_shape
 from utils.nn.metrics import masked_sigmoid_cross_entropy
-from utils.ops.adjacency import shape_of
-from utils.ops.blocks import SparseBlock
+from utils.ops.adjacency import Input, Tensor, shape_of
 from utils.ops.checks import require_shape
-from utils.ops.projection import for_reuse
-from utils.ops.random import drops
 from utils.ops.xla import length
 
 
 @serializable
-class DGI(TakesGraphs, keras.Model):
+class DGI(GraphModel):
     """Trains an encoder to tell a graph's nodes from those of a corrupted graph, given the graph's summary.
 
         H = encoder(X, A)      H~ = encoder(corruption(X, A))      s = sigmoid(mean_i H_i)
@@ -37,51 +34,57 @@ class DGI(TakesGraphs, keras.Model):
         corruption: A layer or function from `[features, adjacency, mask]` to the same, or `ShuffleRows`.
     """
 
-    def __init__(self, encoder: Any = 512, corruption: Any = None, **kwargs: Any) -> None:
+    def __init__(
+        self, encoder: keras.Layer | int = 512, corruption: Callable | None = None, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
-        self.autocast = False
-        self.encoder = encoder if callable(encoder) else GCN(encoder, dtype=self.dtype_policy)
+        self.encoder: keras.Layer = encoder if callable(encoder) else GCN(encoder, dtype=self.dtype_policy)
         self.corruption = ShuffleRows() if corruption is None else corruption
         self.readout = AvgReadout(dtype=self.dtype_policy)
         self.discriminator = Discriminator(dtype=self.dtype_policy)
 
     def call(
         self,
-        inputs: Sequence[Any],
+        inputs: Inputs,
         training: bool = False,
-        negative: Any = None,
-        samp_bias1: Any = None,
-        samp_bias2: Any = None,
+        negative: Inputs | None = None,
+        samp_bias1: tf.Tensor | None = None,
+        samp_bias2: tf.Tensor | None = None,
+        mask: Mask = None,
     ) -> tf.Tensor:
-        graph = self._for_both_passes(*_checked_graph(inputs))
-        h, mask = self._encode(graph, training)
-        h_negative, negative_mask = self._encode(negative or self.corruption(graph), training)
-        summary = tf.sigmoid(self.readout(h, mask))
+        graph = self._for_both_passes(*_checked(inputs, node_mask(mask)))
+        h, nodes = self._encode(graph, training)  # [..., N, F], and which of its rows are nodes
+        h_negative, negative_nodes = self._encode(negative or self.corruption(graph), training)
+        summary = tf.sigmoid(self.readout(h, nodes))
         logits = self.discriminator(summary, h, h_negative, s_bias1=samp_bias1, s_bias2=samp_bias2)
-        labels = tf.concat([tf.ones_like(mask), tf.zeros_like(negative_mask)], axis=-1)
-        scored = tf.concat([mask, negative_mask], axis=-1)
+        labels = tf.concat([tf.ones_like(nodes), tf.zeros_like(negative_nodes)], axis=-1)
+        scored = tf.concat([nodes, negative_nodes], axis=-1)
         self.add_loss(masked_sigmoid_cross_entropy(logits[..., tf.newaxis], labels[..., tf.newaxis], scored))
         return logits
 
-    def embed(self, inputs: Sequence[Any]) -> tuple[tf.Tensor, tf.Tensor]:
+    def embed(self, inputs: Sequence[Input]) -> tuple[tf.Tensor, tf.Tensor]:
         """The embeddings [..., N, F], and each graph's summary [..., F]: their mean, before the sigmoid."""
-        h, mask = self._encode(as_tensors(inputs, self.name), training=False)
-        return h, self.readout(h, mask)
+        h, nodes = self._encode(as_tensors(inputs, self.name), training=False)
+        return h, self.readout(h, nodes if len(inputs) == 3 else None)
 
-    def _encode(self, graph: Sequence[Any], training: bool) -> tuple[tf.Tensor, tf.Tensor]:
-        features, adjacency, mask = _checked_graph(graph)
-        return _with_mask(self.encoder([features, adjacency], training=training), mask)
+    def _encode(self, graph: Inputs, training: bool) -> tuple[tf.Tensor, tf.Tensor]:
+        *inputs, mask = _checked(graph)
+        # A functional model takes only the rank that it was made for.
+        if len(static_shape(inputs[0])) == 2 and len(getattr(self.encoder, "input_shape", [()])[0]) == 3:
+            h = self.encoder([keras.ops.expand_dims(part, 0) for part in inputs], training=training)[0]
+        else:
+            h = self.encoder(inputs, training=training)
+        # A sample's outputs are those of its first nodes.
+        nodes = tf.ones(tf.shape(h)[:-1]) if mask is None else mask[..., : length(h, -2)]
+        return h, tf.cast(nodes, tf.float32)
 
-    def _for_both_passes(self, features: Any, adjacency: Any, mask: Any) -> list[Any]:
-        """Shuffling rows commutes with a GCN's X W."""
-        gcn = self.encoder
-        if (type(gcn), type(self.corruption), type(adjacency)) == (
-            GCN,
-            ShuffleRows,
-            SparseBlock,
-        ) and not drops(gcn.in_drop):
-            features = for_reuse(features, tf.convert_to_tensor(gcn.kernel), gcn.compute_dtype)
-        return [features, adjacency, mask]
+    def _for_both_passes(self, features: Tensor, adjacency: Tensor, mask: tf.Tensor | None) -> Inputs:
+        """Shuffling rows commutes with a GCN's X W, so the two graphs may share that product."""
+        commutes = type(self.encoder) is GCN and type(self.corruption) is ShuffleRows
+        return [self.encoder.for_reuse(features, adjacency) if commutes else features, adjacency, mask]
+
+    def compute_mask(self, inputs: Inputs, previous_mask: Mask) -> None:
+        return None
 
     def build(self, input_shape: Sequence[Shape]) -> None:
         shapes = list(input_shape[:2])
@@ -92,7 +95,7 @@ class DGI(TakesGraphs, keras.Model):
         else:
             self.discriminator.build(self.encoder([keras.KerasTensor(shape) for shape in shapes]).shape)
 
-    def compute_output_spec(self, inputs: Sequence[Any], **_: Any) -> Any:
+    def compute_output_spec(self, inputs: Inputs, **_: object) -> keras.KerasTensor:
         return keras.KerasTensor((*inputs[0].shape[:-2], None), self.compute_dtype)
 
     def get_config(self) -> dict[str, Any]:
@@ -105,15 +108,9 @@ class DGI(TakesGraphs, keras.Model):
         return cls(**config | keras.saving.deserialize_keras_object(parts))
 
 
-def _checked_graph(inputs: Sequence[Any]) -> list[Any]:
-    features, adjacency, mask = (*inputs, None)[:3]
+def _checked(graph: Inputs, default_mask: tf.Tensor | None = None) -> Inputs:
+    features, adjacency, mask = (*graph, default_mask)[:3]
     if mask is not None:
-        require_shape(
-            shape_of(mask), shape_of(features)[:-1], "The mask has shape {}, where {} was expected."
-        )
+        message = "The mask has shape {}, where {} was expected."
+        require_shape(shape_of(mask), shape_of(features)[:-1], message)
     return [features, adjacency, mask]
-
-
-def _with_mask(h: tf.Tensor, mask: Any) -> tuple[tf.Tensor, tf.Tensor]:
-    """A sample's outputs are those of its first nodes."""
-    return h, tf.ones(tf.shape(h)[:-1]) if mask is None else tf.cast(mask[..., : length(h, -2)], tf.float32)

@@ -1,5 +1,6 @@
 """What `import gat` offers."""
 
+import utils.nn.backend  # noqa: F401
 from gat.inference import attention, export, load, predict
 from gat.models import GAT, ConstGAT, GCNClassifier, SpGAT
 from gat.recipes import RECIPES, Recipe

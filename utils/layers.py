@@ -1,6 +1,5 @@
 """Graph attention (Veličković et al. 2018)."""
 
-from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
 
@@ -8,8 +7,9 @@ import keras
 import tensorflow as tf
 
 from utils.nn.base import Activation, GraphLayer, Regularizer, glorot, serializable
+from utils.nn.inputs import Inputs, Mask
 from utils.ops.activations import leaky_relu
-from utils.ops.adjacency import as_tensor, shape_of
+from utils.ops.adjacency import Tensor, as_tensor, shape_of
 from utils.ops.blocks import Block, SparseBlock
 from utils.ops.checks import checked_rate, checked_size
 from utils.ops.projection import Projection, dots
@@ -52,7 +52,8 @@ class GraphAttention(GraphLayer):
             is a bias that is added to the scores, and the values of a sparse one multiply them.
     """
 
-    settings, rates = ("heads", "concat", "residual", "v2"), ("in_drop", "coef_drop", "in_drop")
+    settings = "units", "heads", "concat", "residual", "v2", "preprocessed"
+    rates = "in_drop", "coef_drop", "in_drop"  # of x, alpha and z
 
     def __init__(
         self,
@@ -72,40 +73,32 @@ class GraphAttention(GraphLayer):
         self.heads, self.concat, self.residual, self.v2 = checked_size("heads", heads), concat, residual, v2
         self.in_drop, self.coef_drop = checked_rate("in_drop", in_drop), checked_rate("coef_drop", coef_drop)
 
-    def attend(
-        self, x: Features, block: Block, edge_features: tf.Tensor | None, *drops: Dropout
-    ) -> tuple[tf.Tensor, tf.Tensor]:
-        """The formula, for R receivers that gather from S senders over E edges, with H heads of F units."""
+    def attend(self, x: Features, block: Block, edges: tf.Tensor | None, *drops: Dropout) -> list[tf.Tensor]:
+        """The output and alpha, for R receivers that gather from S senders over E edges, with H heads."""
         drop_x, drop_alpha, drop_z = drops
         z = self.project(x, self.kernel, block, drop_x)  # [S, H, F]
-        alpha = block.softmax(self.scores(z, block, edge_features))  # [E, H]
+        alpha = block.softmax(self.scores(z, block, edges))  # [E, H]
         out = z.weighted_sum(drop_alpha(alpha), drop_z) + self.bias  # [R, H, F]
         if self.residual:
             out += self.skip(x, block, drop_x)
         out = tf.reshape(out, [-1, self.output_width]) if self.concat else tf.reduce_mean(out, axis=1)
-        return self.activate(out), alpha
+        return [self.activate(out), alpha]
 
-    def scores(self, z: Projection, block: Block, edge_features: tf.Tensor | None) -> tf.Tensor:
+    def scores(self, z: Projection, block: Block, edges: tf.Tensor | None) -> tf.Tensor:
         if self.v2:
-            return self.v2_scores(z, block, edge_features)
-        own, other = z.dots(self.self_kernel, self.neighbor_kernel)  # [S, H] each
-        e = block.at_receivers(own + self.self_bias) + block.at_senders(other + self.neighbor_bias)
-        return leaky_relu(self.with_edge_terms(e, block, edge_features), LEAKY_SLOPE)
+            own = self.project(z.x, self.self_kernel, block, z.drop).of_receivers()  # under the masks of z
+            e = block.at_receivers(own + self.self_bias) + block.at_senders(z.values)  # [E, H, F]
+        else:
+            own, other = z.dots(self.self_kernel, self.neighbor_kernel)  # [S, H] each
+            e = block.at_receivers(own + self.self_bias) + block.at_senders(other + self.neighbor_bias)
+        e = leaky_relu(self.with_edge_terms(e, block, edges), LEAKY_SLOPE)
+        return dots(e, self.score_kernel)[0] if self.v2 else e
 
-    def v2_scores(self, z: Projection, block: Block, edge_features: tf.Tensor | None) -> tf.Tensor:
-        own = self.project(z.x, self.self_kernel, block, z.drop).of_receivers()  # under the masks of z
-        e = block.at_receivers(own + self.self_bias) + block.at_senders(z.values)  # [E, H, F]
-        return dots(
-            leaky_relu(self.with_edge_terms(e, block, edge_features), LEAKY_SLOPE), self.score_kernel
-        )[0]
-
-    def with_edge_terms(self, e: tf.Tensor, block: Block, features: tf.Tensor | None) -> tf.Tensor:
-        """Add the edges' features to `e`. The values of a preprocessed sparse adjacency multiply it."""
-        if features is not None:
+    def with_edge_terms(self, e: tf.Tensor, block: Block, edges: tf.Tensor | None) -> tf.Tensor:
+        """Add the features of the `edges` to `e`. A preprocessed sparse adjacency's values multiply it."""
+        if edges is not None:
             kernel = self.edge_kernel if self.v2 else dots(self.edge_kernel, self.edge_score_kernel)[0]
-            e += tf.tensordot(
-                features if self.preprocessed else _with_mean_on_loops(features, block), kernel, 1
-            )
+            e += tf.tensordot(edges if self.preprocessed else _with_mean_on_loops(edges, block), kernel, 1)
         if self.preprocessed and isinstance(block, SparseBlock):
             e *= tf.reshape(block.weights, [-1] + [1] * (e.shape.rank - 1))
         return e
@@ -117,15 +110,15 @@ class GraphAttention(GraphLayer):
         identity = tf.stack([tf.eye(self.units, dtype=self.sum_dtype)] * self.heads, axis=1)
         return self.project(x, identity, block, drop).of_receivers()
 
-    def propagate(
-        self, x: Features, block: Block, edge_features: tf.Tensor | None, *drops: Dropout
-    ) -> tf.Tensor:
-        return self.attend(x, block, edge_features, *drops)[0]
+    def propagate(self, x: Features, block: Block, edges: tf.Tensor | None, *drops: Dropout) -> tf.Tensor:
+        return self.attend(x, block, edges, *drops)[0]
 
-    def call(self, inputs: Sequence[Any], training: bool = False, return_attention: bool = False) -> Any:
+    def call(
+        self, inputs: Inputs, training: bool = False, mask: Mask = None, return_attention: bool = False
+    ) -> tf.Tensor | tuple[tf.Tensor, ...]:
         if not return_attention:
-            return super().call(inputs, training)
-        hop = self.hop(*inputs)
+            return super().call(inputs, training, mask)
+        hop = self.hop(inputs, mask)
         output, alpha = self.run(type(self).attend, hop, training)
         edges, alpha = hop.block.listed(alpha)
         if len(hop.receivers) == 2:
@@ -137,7 +130,7 @@ class GraphAttention(GraphLayer):
     def output_width(self) -> int:
         return self.heads * self.units if self.concat else self.units
 
-    def add_weights(self, width: int, edge_width: int | None) -> None:
+    def add_weights(self, width: int, edge_width: int) -> None:
         self.kernel = self.new_projection("kernel", width)
         self.add_score_weights(width, edge_width)
         self.bias = self.new_weight("bias", [self.heads, self.units])
@@ -145,7 +138,7 @@ class GraphAttention(GraphLayer):
             self.skip_kernel = self.new_projection("skip_kernel", width)
             self.skip_bias = self.new_weight("skip_bias", [self.heads, self.units])
 
-    def add_score_weights(self, width: int, edge_width: int | None) -> None:
+    def add_score_weights(self, width: int, edge_width: int) -> None:
         if self.v2:
             self.self_kernel = self.new_projection("self_kernel", width)
             self.self_bias = self.new_weight("self_bias", [self.heads, self.units])
@@ -166,7 +159,7 @@ class GraphAttention(GraphLayer):
     def new_vectors(self, name: str) -> keras.Variable:
         return self.new_weight(name, [self.heads, self.units], glorot(self.units, 1))
 
-    def compute_output_spec(self, inputs: Sequence[Any], return_attention: bool = False, **_: Any) -> Any:
+    def compute_output_spec(self, inputs: Inputs, return_attention: bool = False, **_: Any) -> Any:
         output = super().compute_output_spec(inputs)
         edges = keras.KerasTensor((None, len(output.shape)), "int64")
         alpha = keras.KerasTensor((None, self.heads), self.compute_dtype)
@@ -177,10 +170,10 @@ class GraphAttention(GraphLayer):
 class ConstantAttention(GraphAttention):
     """The paper's Const-GAT: every edge has the same score."""
 
-    def scores(self, z: Projection, block: Block, edge_features: tf.Tensor | None) -> tf.Tensor:
+    def scores(self, z: Projection, block: Block, edges: tf.Tensor | None) -> tf.Tensor:
         return tf.zeros([*shape_of(block.present), self.heads], self.sum_dtype)
 
-    def add_score_weights(self, width: int, edge_width: int | None) -> None:
+    def add_score_weights(self, width: int, edge_width: int) -> None:
         pass
 
 
@@ -192,35 +185,34 @@ def _with_mean_on_loops(features: tf.Tensor, block: Block) -> tf.Tensor:
 
 
 def attn_head(
-    seq: Any,
+    seq: Tensor,
     out_sz: int,
-    bias_mat: Any,
+    bias_mat: Tensor,
     activation: Activation,
     in_drop: Rate = 0.0,
     coef_drop: Rate = 0.0,
     residual: bool = False,
-) -> Any:
+) -> tf.Tensor:
     """A new head on `seq` [B, N, D] and the `bias_mat` [B, N, N] of `adj_to_bias`: [B, N, out_sz].
 
     On concrete tensors the dropout rates apply at once, as in the original. In a Keras model they apply in
     training only.
     """
     head = GraphAttention(out_sz, 1, True, activation, in_drop, coef_drop, residual, preprocessed=True)
-    if isinstance(seq, keras.KerasTensor):
-        return head([seq, bias_mat])
-    return head([seq, bias_mat], training=True)
+    inputs = [seq, bias_mat]
+    return head(inputs) if isinstance(seq, keras.KerasTensor) else head(inputs, training=True)
 
 
 def sp_attn_head(
-    seq: Any,
+    seq: Tensor,
     out_sz: int,
-    adj_mat: Any,
+    adj_mat: Tensor,
     activation: Activation,
     nb_nodes: int | None,
     in_drop: Rate = 0.0,
     coef_drop: Rate = 0.0,
     residual: bool = False,
-) -> Any:
+) -> tf.Tensor:
     """`attn_head` over the entries of the sparse `adj_mat`, [N, N] or [B, N, N], of `preprocess_adj_bias`."""
     adj_mat = as_tensor(adj_mat)
     if not (isinstance(adj_mat, tf.SparseTensor) or getattr(adj_mat, "sparse", False)):

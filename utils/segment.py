@@ -1,23 +1,21 @@
 """Softmax and its relatives over segments: groups of elements that share an id, in any order."""
 
 import functools
-from typing import Any
+from typing import TypeAlias
 
 import tensorflow as tf
+from numpy.typing import ArrayLike
 
-from utils.ops import tuning
+from utils.ops import segments, tuning
 from utils.ops.checks import require_indices
-from utils.ops.segments import (
-    SegmentFunction,
-    compiled_over_segments,
-    log_softmax,
-    minus_max,
-    minus_mean,
-    softmax,
-)
+from utils.ops.segments import SegmentFunction, log_softmax, softmax
+from utils.ops.xla import Size
+
+Array: TypeAlias = tf.Tensor | ArrayLike
+Count: TypeAlias = Size | None  # of segments; by default, as many as the ids need
 
 
-def segment_softmax(values: Any, segment_ids: Any, num_segments: Any = None) -> tf.Tensor:
+def segment_softmax(values: Array, segment_ids: Array, num_segments: Count = None) -> tf.Tensor:
     """`exp(values)` divided by its sum over each segment. A segment that is all -inf gives zeros.
 
     `values` is [E, ...] and `segment_ids` is [E], from 0 to `num_segments - 1`.
@@ -25,24 +23,33 @@ def segment_softmax(values: Any, segment_ids: Any, num_segments: Any = None) -> 
     return _over_segments(softmax, values, segment_ids, num_segments)
 
 
-def scatter_softmax(src: Any, index: Any, dim: int = -1, dim_size: Any = None) -> tf.Tensor:
-    """Softmax along `dim` among the elements of equal `index`, which broadcasts as in torch_scatter."""
-    return _along_axis(softmax, src, index, dim, dim_size)
+def scatter_softmax(
+    src: Array, index: Array, dim: int = -1, eps: float | None = None, dim_size: Count = None
+) -> tf.Tensor:
+    """Softmax along `dim` among the elements of equal `index`, which broadcasts as in torch_scatter.
+
+    That has had `eps` and `dim_size` in fourth place, so a whole number there is `dim_size`. No sum here is
+    ever 0, so `eps` is not used.
+    """
+    return _along_axis(softmax, src, index, dim, eps, dim_size)
 
 
-def scatter_log_softmax(src: Any, index: Any, dim: int = -1, dim_size: Any = None) -> tf.Tensor:
+def scatter_log_softmax(
+    src: Array, index: Array, dim: int = -1, eps: float | None = None, dim_size: Count = None
+) -> tf.Tensor:
     """The logarithm of `scatter_softmax`, exact where that underflows."""
-    return _along_axis(log_softmax, src, index, dim, dim_size)
+    return _along_axis(log_softmax, src, index, dim, eps, dim_size)
 
 
-def recenter(values: Any, segment_ids: Any, num_segments: Any = None, by: str = "mean") -> tf.Tensor:
+def recenter(values: Array, segment_ids: Array, num_segments: Count = None, by: str = "mean") -> tf.Tensor:
     """Subtract from each value the "mean" or the "max" of its segment."""
     if by not in ("mean", "max"):
         raise ValueError(f"by must be 'mean' or 'max', not {by!r}.")
-    return _over_segments(minus_mean if by == "mean" else minus_max, values, segment_ids, num_segments)
+    function = segments.minus_mean if by == "mean" else segments.minus_max
+    return _over_segments(function, values, segment_ids, num_segments)
 
 
-def _over_segments(function: SegmentFunction, values: Any, ids: Any, count: Any) -> tf.Tensor:
+def _over_segments(function: SegmentFunction, values: Array, ids: Array, count: Count) -> tf.Tensor:
     values, ids, count = _checked(values, ids, count)
     if ids.shape.rank != 1 or not values.shape[:1].is_compatible_with(ids.shape):
         raise ValueError(f"Values of shape {values.shape} need one id for each row, not shape {ids.shape}.")
@@ -52,15 +59,16 @@ def _over_segments(function: SegmentFunction, values: Any, ids: Any, count: Any)
     wide = tf.cast(values, tf.float64 if values.dtype == tf.float64 else tf.float32)
     if (values.shape.num_elements() or 0) >= tuning.WORTH_COMPILING and ids.shape[0]:
         # The softmax's gradient needs only its result, so it does not repeat the forward pass.
-        function = (
-            functools.partial(softmax, compile_parts=True)
-            if function is softmax
-            else compiled_over_segments(function)
-        )
+        in_parts = functools.partial(softmax, compile_parts=True)
+        function = in_parts if function is softmax else segments.compiled_over_segments(function)
     return tf.cast(function(wide, ids, count), values.dtype)
 
 
-def _along_axis(function: SegmentFunction, src: Any, index: Any, dim: int, count: Any) -> tf.Tensor:
+def _along_axis(
+    function: SegmentFunction, src: Array, index: Array, dim: int, eps: float | None, count: Count
+) -> tf.Tensor:
+    if count is None and eps is not None and tf.convert_to_tensor(eps).dtype.is_integer:
+        count = eps if tf.is_tensor(eps) or eps else None  # a plain 0 is an eps
     src, index, count = _checked(src, index, count)
     rank = src.shape.rank
     if not -rank <= dim < rank:
@@ -82,7 +90,7 @@ def _along_axis(function: SegmentFunction, src: Any, index: Any, dim: int, count
     return tf.experimental.numpy.swapaxes(tf.reshape(flat, tf.shape(moved)), 0, dim)
 
 
-def _checked(values: Any, ids: Any, count: Any) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+def _checked(values: Array, ids: Array, count: Count) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     values, ids = tf.convert_to_tensor(values), tf.convert_to_tensor(ids)
     if not values.dtype.is_floating:
         raise TypeError(f"The values must be floating point, not {values.dtype.name}. Cast them first.")

@@ -16,3 +16,10 @@ def uncompiled():
     tf.config.run_functions_eagerly(True)
     yield
     tf.config.run_functions_eagerly(False)
+
+
+@pytest.fixture
+def without_xla(monkeypatch):
+    """As on a Mac with the Metal plug-in. Functions are still traced."""
+    monkeypatch.setattr(tf.test, "is_built_with_gpu_support", lambda: False)
+    monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind=None: ["GPU:0"])

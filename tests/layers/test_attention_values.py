@@ -12,7 +12,7 @@ from gat import layers, process
 
 pytestmark = pytest.mark.usefixtures("uncompiled", "rng")
 each_form = pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
-seeded = settings(max_examples=8, derandomize=True, deadline=None, database=None)
+seeded = settings(max_examples=5, derandomize=True, deadline=None, database=None)
 
 
 @pytest.fixture

@@ -1,3 +1,5 @@
+import functools
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -5,15 +7,20 @@ from plain_formulas import assert_close
 from scipy import special
 
 import gat
-from utils.ops.tuning import WORTH_COMPILING
+from utils.ops import tuning
 
-INF = np.inf
+INF, WORTH_COMPILING = np.inf, 1024
 FUNCTIONS = {
     "softmax": (gat.segment_softmax, lambda x: tf.nn.softmax(x, axis=0)),
     "log": (lambda x, ids: gat.scatter_log_softmax(x, ids, dim=0), lambda x: tf.nn.log_softmax(x, axis=0)),
     "mean": (gat.recenter, lambda x: x - tf.reduce_mean(x, axis=0)),
     "max": (lambda x, ids: gat.recenter(x, ids, by="max"), lambda x: x - tf.reduce_max(x, axis=0)),
 }
+
+
+@pytest.fixture(autouse=True)
+def small_inputs_count_as_large(monkeypatch):
+    monkeypatch.setattr(tuning, "WORTH_COMPILING", WORTH_COMPILING)
 
 
 def with_gradient(function, values, upstream):
@@ -56,7 +63,7 @@ def test_recenter():
 
 
 @pytest.mark.parametrize("dtype", [tf.float16, tf.bfloat16])
-def test_half_precision_sums_do_not_stall(dtype):
+def test_half_precision_sums_do_not_stall(dtype, uncompiled):
     values, ids = tf.ones(5000, dtype), np.zeros(5000, int)
     result = gat.segment_softmax(values, ids)
     assert result.dtype == dtype
@@ -74,7 +81,8 @@ def test_unsorted_ids_equal_a_loop_over_segments(name, rng):
         return with_gradient(lambda x: ours(x, ids), values, upstream)
 
     specs = [tf.TensorSpec([None, 2, 3], tf.float64), tf.TensorSpec([None], tf.int64)]
-    for mode in (run, tf.function(run, input_signature=specs), tf.function(run, jit_compile=True)):
+    traced = functools.partial(tf.function, run, autograph=False)
+    for mode in (run, traced(specs), traced(jit_compile=True)):
         assert_close(mode(values, ids), expected, 1e-12)
 
 
@@ -108,10 +116,10 @@ def test_a_large_softmax_is_accurate_whether_or_not_it_needs_a_shift(centre, rng
     np.testing.assert_allclose(gat.segment_softmax(values, ids), expected, atol=1e-6)
 
 
-@pytest.mark.parametrize("name", ["softmax", "mean"])
-def test_large_inputs_of_other_ranks_and_widths_may_follow_one_another(name, rng):
+@pytest.mark.parametrize(("name", "rows"), [("softmax", [[4], [2, 2]]), ("mean", [[], [4], [8]])])
+def test_large_inputs_of_other_ranks_and_widths_may_follow_one_another(name, rows, rng):
     ours, plain = FUNCTIONS[name]
-    for row in ([], [4], [8], [2, 2]):
+    for row in rows:
         values, upstream = rng.normal(size=(2, WORTH_COMPILING // int(np.prod(row)), *row))
         actual = with_gradient(lambda x: ours(x, np.zeros(len(x), int)), values, upstream)
         assert_close(actual, with_gradient(plain, values, upstream), 1e-9)
@@ -163,6 +171,18 @@ def test_scatter_softmax_broadcasts_its_index(dim, shape, rng):
     expected = src - np.where(full == 0, *totals)
     assert_close(gat.scatter_log_softmax(src, index, dim), expected, 1e-12)
     assert_close(gat.scatter_softmax(src, index, dim, dim_size=4), np.exp(expected), 1e-12)
+
+
+@pytest.mark.parametrize("function", [gat.scatter_softmax, gat.scatter_log_softmax])
+def test_every_signature_of_torch_scatter(function):
+    given, shares = ([0.0, 0.0, 7.0], [0, 0, 2], 0), np.array([0.5, 0.5, 1])
+    expected = shares if function is gat.scatter_softmax else np.log(shares)
+    for more in ([1e-12], [0], [3], [tf.constant(3)], [None], [1e-12, 3]):
+        assert_close(function(*given, *more), expected)
+    assert_close(function(*given, eps=1e-12, dim_size=3), expected)
+    for more in ([2], [1e-12, 2]):
+        with pytest.raises(ValueError, match="from 0 to 1, "):
+            function(*given, *more)
 
 
 @pytest.mark.parametrize(

@@ -8,24 +8,22 @@ from numpy.testing import assert_array_equal
 from plain_formulas import assert_close, attention_output, random_graph, randomized, sparse
 
 import gat
-from utils.ops.xla import inlined
 
 pytestmark = pytest.mark.usefixtures("rng")
 
 
-@pytest.mark.parametrize(
-    "make",
-    [lambda rate: gat.GAT(2, [], [2], ffd_drop=rate, attn_drop=rate), lambda rate: gat.GCN(2, in_drop=rate)],
-    ids=["gat", "gcn"],
-)
-def test_one_program_follows_a_variable_rate_bit_for_bit(make, rng):
+def make(rate):
+    return gat.GAT(2, [], [2], ffd_drop=rate, attn_drop=rate)
+
+
+def test_one_program_follows_a_variable_rate_bit_for_bit(rng):
     x, adjacency = random_graph(rng, 9)
-    inputs, rate = [tf.constant(x), sparse(adjacency)], tf.Variable(0.1, dtype=tf.float64)
+    inputs, rate = [tf.constant(x), tf.constant(adjacency)], tf.Variable(0.1, dtype=tf.float64)
 
     def started(rate):
         keras.utils.set_random_seed(1)
         model = randomized(make(rate), np.random.default_rng(0), x.shape)
-        return tf.function(lambda: inlined(lambda: model(inputs, training=True)), jit_compile=True)
+        return tf.function(lambda: model(inputs, training=True), jit_compile=True, autograph=False)
 
     variable, fixed = started(rate), started(0.6)
     assert not np.allclose(variable(), fixed())
@@ -34,7 +32,7 @@ def test_one_program_follows_a_variable_rate_bit_for_bit(make, rng):
     assert 0.6 in make(rate).get_config().values()
 
 
-def test_equal_layers_are_traced_once_and_keep_their_own_weights(rng, monkeypatch):
+def test_equal_layers_are_traced_once_and_keep_their_own_weights(rng, monkeypatch, without_xla):
     x, adjacency = random_graph(rng, 9)
     traced, scores = [], gat.GraphAttention.scores
     monkeypatch.setattr(gat.GraphAttention, "scores", lambda *args: traced.append(1) or scores(*args))

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -33,7 +32,7 @@ class GraphSet:
         )
         self.capacity = Capacity(width, further)
 
-    def stream(self, members: np.ndarray, sizes: np.ndarray, count: int, load: Callable[..., Any]) -> Stream:
+    def stream(self, members: np.ndarray, sizes: np.ndarray, count: int, load: Callable) -> Stream:
         return Stream(members, sizes, count, load, 1 if self.large else tuning.SHORT_STEPS_PER_CALL)
 
     def joined(self, members: np.ndarray) -> Batch:
@@ -44,9 +43,8 @@ class GraphSet:
 
     def stacked(self, members: np.ndarray, count: int) -> Batch:
         """These graphs, each padded to one size: the nodes are [count, N], the features [count, N, D]."""
-        nodes = np.full((count, padded_size(self.sizes[members].max(initial=0), per_doubling=2)), PADDING)
-        for row, member in zip(nodes, members, strict=False):
-            row[: self.sizes[member]] = self.nodes[member]
+        size = padded_size(self.sizes[members].max(initial=0), per_doubling=2)
+        nodes = stack([self.nodes[member] for member in members] or [members], (count, size), PADDING)
         features = to_dense(self.loader.rows(nodes.ravel())).reshape(*nodes.shape, -1)
         return Batch(nodes, features, (self._block(nodes),))
 
@@ -68,3 +66,11 @@ class GraphSet:
 def nodes_by_graph(graph: Graph) -> list[np.ndarray]:
     ids = np.asarray(graph.graph_ids)
     return np.split(ids.argsort(kind="stable"), np.bincount(ids).cumsum()[:-1])
+
+
+def stack(arrays: list[np.ndarray], shape: tuple[int, ...], padding: int = 0) -> np.ndarray:
+    """An array [n, ...] for each graph, as one batch [B, N, ...] whose `shape` is (B, N)."""
+    batch = np.full((*shape, *arrays[0].shape[1:]), padding, arrays[0].dtype)
+    for row, array in zip(batch, arrays, strict=False):
+        row[: len(array)] = array
+    return batch

@@ -32,12 +32,10 @@ class Neighborhoods:
         place[new] = np.arange(len(new)) + len(receivers) + 1
         senders = np.concatenate([receivers, new])
 
-        matrix = SparseMatrix(
-            rows=np.concatenate([real.repeat(counts), real]),
-            columns=np.concatenate([place[neighbors] - 1, real]),
-            values=np.concatenate([weights, self.loop_weights[nodes]], dtype=np.float32),
-            shape_holder=np.zeros((len(receivers), len(senders), 0), np.float32),
-        )
+        shape_holder = np.zeros((len(receivers), len(senders), 0), np.float32)
+        matrix = SparseMatrix(real.repeat(counts), place[neighbors] - 1, weights, shape_holder)
+        matrix = matrix.with_self_loops(real, self.loop_weights[nodes], np.concatenate)
+        matrix = matrix._replace(values=matrix.values.astype(np.float32, copy=False))
         return senders, SparseBlock(matrix, np.ones(len(matrix.rows), bool), self.degrees[senders])
 
     def field(self, targets: np.ndarray, depth: int) -> list[np.ndarray]:

@@ -6,9 +6,11 @@ import keras
 import tensorflow as tf
 
 from utils.nn.base import Activation, GraphLayer, Regularizer, glorot, serializable
-from utils.ops.blocks import Block
+from utils.ops.adjacency import Adjacency
+from utils.ops.blocks import Block, SparseBlock
 from utils.ops.checks import checked_rate
-from utils.ops.random import Dropout, Rate
+from utils.ops.projection import for_reuse
+from utils.ops.random import Dropout, Rate, drops
 from utils.ops.sparse import Features
 
 
@@ -29,7 +31,7 @@ class GCN(GraphLayer):
         preprocessed: Whether the adjacency is Â already, as from `preprocess_adj`.
     """
 
-    settings, rates = ("use_bias", "mean"), ("in_drop",)
+    settings, rates = ("units", "use_bias", "mean", "preprocessed"), ("in_drop",)
 
     def __init__(
         self,
@@ -45,8 +47,8 @@ class GCN(GraphLayer):
         super().__init__(units, activation, regularizer, preprocessed, **kwargs)
         self.use_bias, self.mean, self.in_drop = use_bias, mean, checked_rate("in_drop", in_drop)
 
-    def propagate(self, x: Features, block: Block, edge_features: None, *drops: Dropout) -> tf.Tensor:
-        return self.finish(self.convolve(x, block, *drops))
+    def propagate(self, x: Features, block: Block, edges: None, *drop: Dropout) -> tf.Tensor:
+        return self.finish(self.convolve(x, block, *drop))
 
     def convolve(self, x: Features, block: Block, drop: Dropout) -> tf.Tensor:
         """Â X W."""
@@ -64,7 +66,12 @@ class GCN(GraphLayer):
     def finish(self, x: tf.Tensor) -> tf.Tensor:
         return self.activate(x + self.bias if self.use_bias else x)
 
-    def add_weights(self, width: int, edge_width: int | None) -> None:
+    def for_reuse(self, x: Features, adjacency: Adjacency) -> Features:
+        """`x` for several calls that differ only in the order of its rows."""
+        fixed = isinstance(adjacency, SparseBlock) and not drops(self.in_drop)
+        return for_reuse(x, self.kernel, self.compute_dtype) if fixed else x
+
+    def add_weights(self, width: int, edge_width: int) -> None:
         if edge_width:
             raise ValueError(f"{self.name} takes no edge features. Put edge weights in the adjacency.")
         self.kernel = self.new_projection("kernel", width, self.units)

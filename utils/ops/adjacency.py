@@ -1,19 +1,33 @@
 """From an adjacency in any form that users hold to a block."""
 
-from typing import Any
+import math
+from typing import Any, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
 import tensorflow as tf
 
 from utils.constants import MASKED, MASKED_BELOW
-from utils.ops.blocks import DenseBlock, SparseBlock
-from utils.ops.checks import require_indices, require_real, require_shape
-from utils.ops.sparse import ProjectedRows, SparseMatrix
-from utils.ops.xla import length, lengths
+from utils.ops.blocks import Block, DenseBlock, SparseBlock
+from utils.ops.checks import require, require_indices, require_real, require_shape
+from utils.ops.sparse import Features, ProjectedRows, SparseMatrix
+from utils.ops.xla import Size, length, lengths
+
+Tensor: TypeAlias = tf.Tensor | tf.SparseTensor
+Adjacency: TypeAlias = Tensor | Block
+# What users may pass for features or an adjacency.
+Input: TypeAlias = np.ndarray | sp.sparray | sp.spmatrix | Adjacency | Features
 
 
-def prepare_graph(adjacency: Any) -> SparseBlock:
+class PreparedGraph(SparseBlock):
+    """The block of one whole graph, which may serve each graph of a batch."""
+
+    def as_given(self) -> tf.SparseTensor:
+        rows, columns, values = (part[: given_entries(self)] for part in self.matrix[:3])
+        return unflattened(rows, columns, values, shape_of(self.matrix))
+
+
+def prepare_graph(adjacency: Input) -> SparseBlock:
     """Lay a fixed graph out for the fastest products. Layers and models take the result as its adjacency.
 
     `adjacency` is a SciPy matrix, a `tf.SparseTensor` or an array, [N, N] or [B, N, N].
@@ -22,16 +36,20 @@ def prepare_graph(adjacency: Any) -> SparseBlock:
         return adjacency
     if not tf.executing_eagerly():
         raise TypeError("prepare_graph needs the graph's values. Call it once, outside any tf.function.")
-    adjacency = as_tensor(adjacency)
-    shape = shape_of(adjacency) if tf.is_tensor(adjacency) else type(adjacency).__name__
+    matrix = as_tensor(adjacency)
+    shape = shape_of(matrix) if tf.is_tensor(matrix) else type(matrix).__name__
     if not isinstance(shape, list) or len(shape) not in (2, 3) or shape[-2] != shape[-1]:
         raise ValueError(f"The adjacency must be a matrix [N, N] or a batch [B, N, N], not {shape}.")
-    require_real(adjacency, "adjacency")
-    dtype = tf.float64 if adjacency.dtype == tf.float64 else tf.float32
-    if not isinstance(adjacency, tf.SparseTensor):
-        adjacency = tf.sparse.from_dense(_edge_weights(tf.cast(adjacency, dtype)))
-    block = tf.nest.map_structure(np.asarray, sparse_block(adjacency, shape[:-1], dtype))
-    return tf.nest.map_structure(tf.constant, block.prepared())
+    require_real(matrix, "adjacency")
+    dtype = tf.float64 if matrix.dtype == tf.float64 else tf.float32
+    if not isinstance(matrix, tf.SparseTensor):
+        matrix = tf.sparse.from_dense(_edge_weights(tf.cast(matrix, dtype)))
+    block = tf.nest.map_structure(np.asarray, sparse_block(matrix, shape[:-1], dtype)).prepared()
+    return tf.nest.map_structure(tf.constant, PreparedGraph(*block) if math.prod(shape[:-2]) == 1 else block)
+
+
+def given_entries(prepared: SparseBlock) -> Size:
+    return length(prepared.present) - prepared.num_receivers - length(prepared.matrix.padding)
 
 
 def as_tensor(value: Any) -> Any:
@@ -42,7 +60,7 @@ def as_tensor(value: Any) -> Any:
     return tf.convert_to_tensor(value) if isinstance(value, np.ndarray | tf.Variable) else value
 
 
-def shape_of(x: Any) -> list[Any]:
+def shape_of(x: Tensor | Features) -> list[Size]:
     """The sizes of a dense or sparse tensor's axes, as numbers where they are known."""
     if isinstance(x, SparseMatrix | ProjectedRows):
         return lengths(x.shape_holder)[:2]
@@ -52,8 +70,15 @@ def shape_of(x: Any) -> list[Any]:
     return lengths(x)
 
 
-def for_each_graph(adjacency: Any, nodes: list[Any]) -> Any:
-    """Check an adjacency against `nodes`, [N] or [B, N]. One matrix for a whole batch is repeated."""
+def for_each_graph(adjacency: Adjacency, nodes: list[Size]) -> Adjacency:
+    """Check an adjacency against `nodes`, [N] or [B, N]. One graph for a whole batch is repeated."""
+    one_graph = tf.get_static_value(math.prod(nodes[:-1])) == 1
+    if isinstance(adjacency, PreparedGraph) and not one_graph:
+        adjacency = adjacency.as_given()
+    if isinstance(adjacency, Block):
+        senders, rows = length(adjacency.degrees), math.prod(nodes)
+        require(senders == rows, "The graph has {} nodes, but the features have {} rows.", senders, rows)
+        return adjacency
     require_real(adjacency, "adjacency")
     shape = shape_of(adjacency)
     shared = len(nodes) == 2 and adjacency.shape[:-2].num_elements() == 1 and len(shape) in (2, 3)
@@ -63,21 +88,17 @@ def for_each_graph(adjacency: Any, nodes: list[Any]) -> Any:
         "The adjacency has shape {}, where {} was expected: [nodes, nodes], or [graphs, nodes, nodes]. "
         "If Keras cut one graph into batches of rows, give it graph_dataset(graph) instead.",
     )
-    if not shared or (len(shape) == 3 and tf.get_static_value(nodes[0]) == 1):
+    if not shared or (len(shape) == 3 and one_graph):
         return adjacency
     if not isinstance(adjacency, tf.SparseTensor):
         return tf.broadcast_to(adjacency, [*nodes, nodes[-1]])
-    entries = length(adjacency.values)
-    graph, entry = tf.range(nodes[0] * entries) // entries, tf.range(nodes[0] * entries) % entries
-    pairs = tf.gather(adjacency.indices[:, -2:], entry)
-    indices = tf.concat([tf.cast(graph, tf.int64)[:, tf.newaxis], pairs], axis=1)
-    return tf.SparseTensor(
-        indices, tf.gather(adjacency.values, entry), tf.cast([*nodes, nodes[-1]], tf.int64)
-    )
+    rows, columns, values = (tf.tile(part, nodes[:1]) for part in flat_matrix(adjacency, shape)[:3])
+    rows += tf.range(length(rows)) // length(adjacency.values) * nodes[1]
+    return unflattened(rows, columns, values, [*nodes, nodes[-1]])
 
 
-def flat_matrix(tensor: tf.SparseTensor, dtype: tf.DType, shape: list[Any], diagonal: bool) -> SparseMatrix:
-    """The matrices of a batch, one below the other, or along the `diagonal` of a larger one."""
+def flat_matrix(tensor: tf.SparseTensor, shape: list[Size], diagonal: bool = False) -> SparseMatrix:
+    """The matrices of a batch joined: one below the other, or along the `diagonal` of a larger one."""
     require_indices(tensor.indices[:, -2], shape[-2], "The row indices of a sparse tensor")
     require_indices(tensor.indices[:, -1], shape[-1], "The column indices of a sparse tensor")
     *batch, rows, columns = tf.unstack(tf.cast(tensor.indices, tf.int32), len(shape), axis=1)
@@ -87,29 +108,32 @@ def flat_matrix(tensor: tf.SparseTensor, dtype: tf.DType, shape: list[Any], diag
         rows, num_rows = rows + batch[0] * num_rows, shape[0] * num_rows
         if diagonal:
             columns, num_columns = columns + batch[0] * num_columns, num_rows
-    return SparseMatrix(rows, columns, tf.cast(tensor.values, dtype), tf.zeros([num_rows, num_columns, 0]))
+    return SparseMatrix(rows, columns, tensor.values, tf.zeros([num_rows, num_columns, 0]))
+
+
+def unflattened(rows: tf.Tensor, columns: tf.Tensor, values: tf.Tensor, shape: list[Size]) -> tf.SparseTensor:
+    """The reverse of `flat_matrix`."""
+    indices = tf.stack([rows // shape[-2], rows % shape[-2], columns % shape[-1]][-len(shape) :], axis=1)
+    return tf.SparseTensor(tf.cast(indices, tf.int64), values, tf.cast(shape, tf.int64))
 
 
 def sparse_block(
-    adjacency: tf.SparseTensor, nodes: list[Any], dtype: tf.DType, preprocessed: bool = False
+    adjacency: tf.SparseTensor, nodes: list[Size], dtype: tf.DType, preprocessed: bool = False
 ) -> SparseBlock:
     """The given entries in their order, then a self-loop for each node unless it is `preprocessed`."""
-    rows, columns, values, shape_holder, *_ = flat_matrix(
-        adjacency, dtype, [*nodes, nodes[-1]], diagonal=True
-    )
-    first = first_entries(rows, columns)
+    matrix = flat_matrix(adjacency, [*nodes, nodes[-1]], diagonal=True)
+    values, first = tf.cast(matrix.values, dtype), first_entries(matrix.rows, matrix.columns)
     if preprocessed:
-        present = first == tf.range(length(rows))
-        values *= tf.cast(present, dtype)
+        values *= tf.cast(first == tf.range(length(first)), dtype)
     else:
-        values = tf.math.unsorted_segment_sum(values, first, length(rows))  # repeats add up, as in SciPy
-        is_loop, each = rows == columns, tf.range(length(shape_holder))
-        loops = 1 + tf.math.unsorted_segment_sum(values * tf.cast(is_loop, dtype), rows, length(shape_holder))
-        present = tf.concat([(values != 0) & ~is_loop, tf.ones_like(each, tf.bool)], 0)
-        values = tf.concat([tf.where(is_loop, tf.zeros_like(values), values), loops], 0)
-        rows, columns = tf.concat([rows, each], 0), tf.concat([columns, each], 0)
-    degrees = tf.math.unsorted_segment_sum(values, rows, length(shape_holder))
-    return SparseBlock(SparseMatrix(rows, columns, values, shape_holder), present, degrees)
+        values = tf.math.unsorted_segment_sum(values, first, length(first))  # repeats add up, as in SciPy
+    matrix, present = matrix._replace(values=values), values != 0
+    if not preprocessed:
+        each = tf.range(matrix.num_rows)
+        present = tf.concat([present & (matrix.rows != matrix.columns), tf.ones_like(each, tf.bool)], 0)
+        matrix = matrix.with_self_loops(each, tf.ones_like(each, dtype), tf.concat)
+    degrees = tf.math.unsorted_segment_sum(matrix.values, matrix.rows, matrix.num_rows)
+    return SparseBlock(matrix, present, degrees)
 
 
 def first_entries(rows: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
@@ -127,9 +151,7 @@ def first_entries(rows: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
     return tf.cond(tf.reduce_all(keys[1:] > keys[:-1]), lambda: entries, by_sorting)
 
 
-def dense_block(
-    adjacency: tf.Tensor, nodes: list[Any], dtype: tf.DType, preprocessed: bool = False
-) -> DenseBlock:
+def dense_block(adjacency: tf.Tensor, nodes: list[Size], dtype: tf.DType, preprocessed: bool) -> DenseBlock:
     graphs, size = [1, *nodes][-2:]
     weights = bias = tf.reshape(tf.cast(adjacency, dtype), [graphs, size, size])
     if not preprocessed:

@@ -9,18 +9,18 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from utils.constants import MASKED_BELOW
+from utils.constants import MASKED, MASKED_BELOW
 from utils.ops.layouts import Capacity, with_layouts
 from utils.ops.segments import softmax
 from utils.ops.sparse import SparseMatrix, gather, matmul
-from utils.ops.xla import Size, first_rows, length, stored
+from utils.ops.xla import Size, first_rows, length
 
 
 class SparseBlock(NamedTuple):
     """A list of edges, self-loops included."""
 
     matrix: SparseMatrix  # [R, S], the weights of A + I
-    present: tf.Tensor  # [E], false for padding and repeats
+    present: tf.Tensor  # [E], false for padding and repeats, which attention leaves out
     degrees: tf.Tensor  # [S], the row sums of A + I in the whole graph
 
     @property
@@ -41,8 +41,13 @@ class SparseBlock(NamedTuple):
 
     def prepared(self, capacity: Capacity | None = None) -> "SparseBlock":
         """A block of NumPy arrays, laid out for fast products."""
-        matrix = with_layouts(self.matrix, self.present, capacity)
+        matrix = with_layouts(self.matrix, self.present | (self.weights != 0), capacity)
         return SparseBlock(matrix, np.pad(self.present, (0, len(matrix.padding))), self.degrees)
+
+    def only(self, kept: tf.Tensor) -> "SparseBlock":
+        """A whole graph's block with the edges that are `kept` [edges]."""
+        weights = self.weights * tf.cast(kept, self.weights.dtype)
+        return SparseBlock(self.matrix._replace(values=weights), self.present & kept, self.total(weights))
 
     def at_receivers(self, x: tf.Tensor) -> tf.Tensor:
         """[R or S, ...] to [edges, ...]."""
@@ -89,9 +94,9 @@ class DenseBlock(NamedTuple):
     def present(self) -> tf.Tensor:
         return self.bias > MASKED_BELOW
 
-    @property
-    def is_table(self) -> bool:
-        return False
+    def only(self, kept: tf.Tensor) -> "DenseBlock":
+        weights = self.weights * tf.cast(kept, self.weights.dtype)
+        return DenseBlock(weights, tf.where(kept, self.bias, MASKED), self.total(weights))
 
     def at_receivers(self, x: tf.Tensor) -> tf.Tensor:
         return self._by_graph(first_rows(x, self.num_receivers), axis=1)[:, :, tf.newaxis]
@@ -123,11 +128,3 @@ class DenseBlock(NamedTuple):
 
 
 Block = SparseBlock | DenseBlock
-
-
-def shared_sum(block: Block, weights: tf.Tensor, x: tf.Tensor) -> tf.Tensor:
-    """`block.weighted_sum` where all heads share `x` [S, F]."""
-    if isinstance(block, DenseBlock) or not block.is_table:
-        return block.weighted_sum(weights, tf.stack([x] * weights.shape[-1], axis=1))
-    entries, columns = block.matrix.layouts[0].first
-    return stored(tf.transpose(gather(weights, entries), [0, 2, 1])) @ gather(x, columns)

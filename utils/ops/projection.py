@@ -4,12 +4,13 @@ import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import keras
 import tensorflow as tf
 
 from utils.ops import tuning
-from utils.ops.blocks import Block, shared_sum
+from utils.ops.blocks import Block, SparseBlock
 from utils.ops.random import NO_DROPOUT, Dropout
-from utils.ops.sparse import Features, ProjectedRows, SparseMatrix, matmul
+from utils.ops.sparse import Chunks, Features, ProjectedRows, SparseMatrix, gather, matmul
 from utils.ops.xla import length, lengths, stored
 
 
@@ -37,7 +38,7 @@ class Projection:
         x = self.x[:count] if isinstance(self.x, tf.Tensor) else self.x
         return _project(x, self.kernel, self.drop, self.dtype)[:count]
 
-    def dots(self, *vectors: tf.Tensor) -> list[tf.Tensor]:
+    def dots(self, *vectors: keras.Variable) -> list[tf.Tensor]:
         """z . a for each a [H, F] of the vectors: [S, H]."""
         if not self._comes_last():
             return dots(self.values, *vectors)
@@ -45,10 +46,15 @@ class Projection:
 
     def weighted_sum(self, alpha: tf.Tensor, drop: Dropout) -> tf.Tensor:
         """sum_j alpha_ij drop(z)_j for `alpha` [edges, H]: [R, H, F]."""
+        heads = self.kernel.shape[1]
         if drop.active or not self._comes_last():
             return self.block.weighted_sum(alpha, drop(self.values))
-        sums = shared_sum(self.block, alpha, self.x)
-        return tf.stack([sums[:, head] @ self.kernel[:, head] for head in range(alpha.shape[-1])], axis=1)
+        if table := self._table():
+            by_head = stored(tf.transpose(gather(alpha, table.entries), [0, 2, 1]))
+            sums = by_head @ gather(self.x, table.columns)
+        else:
+            sums = self.block.weighted_sum(alpha, tf.stack([self.x] * heads, axis=1))
+        return tf.stack([sums[:, head] @ self.kernel[:, head] for head in range(heads)], axis=1)
 
     def pooled(self, weights: tf.Tensor) -> tf.Tensor:
         """sum_j weights_ij z_j for one head and fixed `weights` [edges]: [R, F]."""
@@ -63,15 +69,18 @@ class Projection:
         if "values" in vars(self) or self.drop.active or not isinstance(self.x, tf.Tensor):
             return False
         width, _, units = self.kernel.shape
-        return self.block.is_table or units >= max(tuning.WIDENING * width, tuning.WIDE_HEAD)
+        return bool(self._table()) or units >= max(tuning.WIDENING * width, tuning.WIDE_HEAD)
+
+    def _table(self) -> Chunks | None:
+        block = self.block
+        return block.matrix.layouts[0].first if isinstance(block, SparseBlock) and block.is_table else None
 
 
-def for_reuse(x: Features, kernel: tf.Tensor, dtype: str) -> Features:
+def for_reuse(x: Features, kernel: keras.Variable, dtype: str) -> Features:
     """`x` [S, D] for a `kernel` [D, F] that will meet its rows in two orders. One product serves both."""
     width, units = kernel.shape
-    if not (
-        isinstance(x, SparseMatrix) or (isinstance(x, tf.Tensor) and x.shape[1:] == [width] and width > units)
-    ):
+    narrows = isinstance(x, tf.Tensor) and x.shape[1:] == [width] and width > units
+    if not (narrows or isinstance(x, SparseMatrix)):
         return x
     z = _project(x, kernel[:, tf.newaxis], NO_DROPOUT, dtype)[:, 0]
     return ProjectedRows(z, tf.zeros([length(z), width, 0]))
@@ -85,14 +94,11 @@ def _project(x: Features, kernel: tf.Tensor, drop: Dropout, dtype: str) -> tf.Te
     if isinstance(x, SparseMatrix):
         values = tf.broadcast_to(tf.cast(x.values, kernel.dtype)[:, tf.newaxis], [length(x.values), masks])
         return matmul(x, drop(values), kernel)
-    copies, narrow = (
-        drop(tf.broadcast_to(tf.cast(x, dtype), [masks, length(x), width])),
-        tf.cast(kernel, dtype),
-    )
+    copies = drop(tf.broadcast_to(tf.cast(x, dtype), [masks, length(x), width]))
     if masks > 1:
-        return tf.cast(tf.einsum("hsd,dhf->shf", copies, narrow), kernel.dtype)
+        return tf.cast(tf.einsum("hsd,dhf->shf", copies, tf.cast(kernel, dtype)), kernel.dtype)
     product = _small_product if max(width, heads * units) <= tuning.SMALL_KERNEL else tf.matmul
-    z = product(copies[0], tf.reshape(narrow, [width, -1]))
+    z = product(copies[0], tf.reshape(tf.cast(kernel, dtype), [width, -1]))
     return tf.cast(tf.reshape(z, [length(x), heads, units]), kernel.dtype)
 
 

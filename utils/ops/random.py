@@ -19,30 +19,27 @@ Rate: TypeAlias = float | tf.Variable | tf.Tensor  # a variable is read whenever
 
 
 class Dropout(NamedTuple):
-    """Inverted dropout, with one mask for each `stream` of a key. Without a key, nothing is dropped."""
+    """Inverted dropout. Each `stream` of a key has its own mask, and without a key nothing is dropped."""
 
     key: Key | None = None
     rate: tf.Tensor | None = None  # float64
-    stream: tf.Tensor | None = None
 
     @classmethod
     def of(cls, rate: Rate, key: Key | None, stream: int = 0) -> "Dropout":
         if key is None or not drops(rate):
             return cls()
-        return cls(
-            key, tf.cast(tf.convert_to_tensor(rate, dtype_hint=tf.float64), tf.float64), tf.constant(stream)
-        )
+        rate = tf.stop_gradient(tf.cast(tf.convert_to_tensor(rate, dtype_hint=tf.float64), tf.float64))
+        return cls(fold(key, stream), rate)
 
     @property
     def active(self) -> bool:
-        return self.key is not None
+        return self.rate is not None
 
     def __call__(self, x: tf.Tensor) -> tf.Tensor:
-        if not self.active:
+        if self.rate is None:
             return x
-        rate = tf.stop_gradient(self.rate)
-        kept = random_bits(fold(self.key, self.stream), lengths(x)) >= tf.cast(rate * 2**32, tf.uint32)
-        return tf.where(kept, x * tf.cast(1 / (1 - rate), x.dtype), tf.zeros((), x.dtype))
+        kept = random_bits(self.key, lengths(x)) >= tf.cast(self.rate * 2**32, tf.uint32)
+        return tf.where(kept, x * tf.cast(1 / (1 - self.rate), x.dtype), tf.zeros((), x.dtype))
 
 
 NO_DROPOUT = Dropout()

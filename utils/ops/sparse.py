@@ -42,6 +42,11 @@ class SparseMatrix(NamedTuple):
     def num_columns(self) -> Size:
         return length(self.shape_holder, 1)
 
+    def with_self_loops(self, nodes: tf.Tensor, weights: tf.Tensor, concat: Callable) -> "SparseMatrix":
+        """Append an entry (i, i) for each of the `nodes`, with TensorFlow's `concat` or with NumPy's."""
+        rows, columns = concat([self.rows, nodes], 0), concat([self.columns, nodes], 0)
+        return SparseMatrix(rows, columns, concat([self.values, weights], 0), self.shape_holder)
+
     def transposed(self) -> "SparseMatrix":
         shape_holder = tf.zeros([self.num_columns, self.num_rows, 0])
         layouts = self.layouts[::-1] if len(self.layouts) == 2 else ()
@@ -95,11 +100,8 @@ def _product(matrix: SparseMatrix, weights: tf.Tensor, dense: tf.Tensor) -> tf.T
 
     def sums(chunks: Chunks) -> tf.Tensor:
         # XLA fuses a written-out sum with its gathers. With reduce_sum it would store them first.
-        slots = zip(
-            tf.unstack(tf.gather(weights, chunks.entries), axis=1),
-            tf.unstack(chunks.columns, axis=1),
-            strict=True,
-        )
+        by_slot = tf.unstack(tf.gather(weights, chunks.entries), axis=1)
+        slots = zip(by_slot, tf.unstack(chunks.columns, axis=1), strict=True)
         return tf.add_n([weight * tf.gather(dense, column) for weight, column in slots])
 
     # XLA drops a scatter of too few chunks, and would then repeat the sums for each reader.

@@ -51,6 +51,9 @@ SMALL_INPUT, SMALL_BATCH = 1 << 12, 1 << 13
 
 # Batches
 
+# `graph_dataset` pads a batch to the largest of its kind. Those this many times smaller than the largest of
+# all start a new kind. Keras compiles once for each, and for a short last batch. (`fit` over MUTAG)
+DATASET_SIZE_RATIOS = (3, 9)
 # With more entries in the average graph, steps are long enough to repay layouts and programs for more sizes.
 # (`gat-ppi` above, `small-graphs` below)
 LARGE_GRAPH_ENTRIES = 5000

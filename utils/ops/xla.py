@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, TypeAlias
 
+import keras
 import numpy as np
 import tensorflow as tf
 
@@ -18,21 +19,27 @@ Size: TypeAlias = int | tf.Tensor  # a tensor where it is not known while tracin
 _inline: ContextVar[bool] = ContextVar("inline", default=False)
 
 
+def can_compile() -> bool:
+    """False with a GPU that is neither CUDA's nor ROCm's, and so a plug-in without XLA, such as Apple's."""
+    return tf.test.is_built_with_gpu_support() or not tf.config.get_visible_devices("GPU")
+
+
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """`function` as one XLA program. Inside another such program it is inlined, which traces faster."""
 
     @functools.cache
-    def program(*fixed: tuple[int, Any]) -> Any:
+    def program(jit_compile: bool, *fixed: tuple[int, int | None]) -> Callable[..., Any]:
         # TensorFlow warns of retracing by code object. A partial has none, so each program is counted alone.
         traced = functools.partial(inlined, function)
-        return tf.function(traced, jit_compile=True, autograph=False, reduce_retracing=True)
+        return tf.function(traced, jit_compile=jit_compile, autograph=False, reduce_retracing=True)
 
     def call(*args: Any) -> Any:
         if _inline.get():
             return function(*args)
         # What differs between calls is traced as unknown, which ranks and chunks' widths must not be.
         tensors = filter(tf.is_tensor, tf.nest.flatten(args))
-        return program(*((x.shape.rank, x.shape[1] if _holds_chunks(x) else None) for x in tensors))(*args)
+        fixed = [(x.shape.rank, x.shape[1] if _holds_chunks(x) else None) for x in tensors]
+        return program(can_compile(), *fixed)(*args)
 
     return call
 
@@ -47,7 +54,7 @@ def differentiable(function: Callable[..., Any]) -> Callable[..., Any]:
     forward = compiled(function)
 
     @compiled
-    def backward(args: Any, upstream: list[tf.Tensor]) -> list[tf.Tensor]:
+    def backward(args: tuple, upstream: list[tf.Tensor]) -> list[tf.Tensor]:
         with tf.GradientTape() as tape:
             tape.watch(_floats(args))
             outputs = tf.nest.flatten(function(*args))
@@ -55,7 +62,9 @@ def differentiable(function: Callable[..., Any]) -> Callable[..., Any]:
         return list(map(tf.convert_to_tensor, gradients))
 
     def call(*args: Any) -> Any:
-        if tf.executing_eagerly() or _inline.get():
+        if _inline.get() or _carry_tangents(_floats(args)):
+            return function(*args)
+        if tf.executing_eagerly():
             return forward(*args)
 
         @tf.custom_gradient
@@ -68,6 +77,25 @@ def differentiable(function: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
+class Program:
+    """A layer's formula, compiled. The weights are among its arguments, so equal layers can share it."""
+
+    def __init__(self, formula: Callable[..., Any], *_settings: object) -> None:
+        self.formula, self.run = formula, differentiable(self._with_weights)
+
+    def __call__(self, layer: keras.Layer, *args: Any) -> Any:
+        self.layer = layer  # any of the equal layers will do for tracing
+        return self.run([tf.convert_to_tensor(weight) for weight in layer.weights], *args)
+
+    def _with_weights(self, values: list[tf.Tensor], *args: Any) -> Any:
+        with keras.StatelessScope(zip(self.layer.weights, values, strict=True), initialize_variables=False):
+            return self.formula(self.layer, *args)
+
+
+# TensorFlow never frees a compiled program, so a search over many models must not make one for each.
+shared_program = functools.cache(Program)
+
+
 def inlined(function: Callable[..., Any], *args: Any) -> Any:
     """Call `function`, with the `compiled` functions that it calls as plain ones."""
     token = _inline.set(True)
@@ -77,11 +105,23 @@ def inlined(function: Callable[..., Any], *args: Any) -> Any:
         _inline.reset(token)
 
 
+def _carry_tangents(tensors: list[tf.Tensor]) -> bool:
+    """Whether forward-mode differentiation is on, which nested programs lose. It takes gradients at once."""
+    asked = []
+
+    def gradient(upstream: tf.Tensor) -> list[tf.Tensor]:
+        asked.append(upstream)
+        return [tf.zeros_like(x) + tf.cast(upstream, x.dtype) for x in tensors]
+
+    tf.custom_gradient(lambda *_: (tf.zeros([]), gradient))(*tensors)
+    return bool(asked)
+
+
 def _holds_chunks(x: tf.Tensor) -> bool:
     return x.dtype == tf.int32 and x.shape.rank == 2
 
 
-def _floats(nest: Any) -> list[tf.Tensor]:
+def _floats(nest: tuple) -> list[tf.Tensor]:
     return [x for x in tf.nest.flatten(nest) if x is not None and x.dtype.is_floating]
 
 
@@ -110,11 +150,9 @@ def padded_size(size: int, per_doubling: int = 4) -> int:
     return int(rungs[rungs.searchsorted(size)])
 
 
-def padded_tensor_size(size: tf.Tensor) -> tf.Tensor:
+def padded_tensor_size(size: Size) -> tf.Tensor:
     """`padded_size` for a size that is known only at run time. Small sizes get fewer rungs."""
-    rungs = np.union1d(
-        RUNGS[RUNGS < tuning.SMALL_INPUT][::8], RUNGS[RUNGS >= tuning.SMALL_INPUT][::2]
-    ).astype(np.int32)
+    rungs = np.union1d(RUNGS[::8], RUNGS[RUNGS >= tuning.SMALL_INPUT][::2]).astype(np.int32)
     return tf.reduce_min(tf.where(rungs >= size, rungs, tf.int32.max))
 
 
