@@ -2,6 +2,9 @@ import os
 from pathlib import Path
 
 import pytest
+from made_up import EDGES, NODES
+
+from utils.readers.tables.read import read_tables
 
 
 @pytest.fixture
@@ -13,6 +16,22 @@ def write(tmp_path):
         return tmp_path / name
 
     return write_file
+
+
+@pytest.fixture
+def read_made_up(write):
+    """Read the made-up graph from CSV files, with another data frame or text in place of a table."""
+
+    def read(edges=EDGES, nodes=NODES, **options):
+        files = (
+            write(name, table if isinstance(table, str) else table.to_csv(index=False))
+            for name, table in (("edges.csv", edges), ("nodes.csv", nodes))
+            if table is not None
+        )
+        usual = {"directed": True} | ({} if nodes is None else {"label": "species"})
+        return read_tables(*files, **usual | options)
+
+    return read
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
+from utils.data import edges
 from utils.data.graph import Graph
 from utils.errors import InputError
 
@@ -14,8 +15,10 @@ def test_every_form_of_adjacency(form):
     assert Graph.from_arrays(form(PATH)).adjacency.toarray().tolist() == (PATH + PATH.T).tolist()
 
 
+@pytest.mark.parametrize("key_bits", [64, 0])
 @pytest.mark.parametrize("directed", [False, True])
-def test_repeats_keep_their_largest_weight(directed):
+def test_repeats_keep_their_largest_weight(monkeypatch, key_bits, directed):
+    monkeypatch.setattr(edges, "KEY_BITS", key_bits)
     rng = np.random.default_rng(0)
     ends, weights = tuple(rng.choice([1, 2, 3, 5, 8, 13, 14], (2, 64))), rng.random(64, np.float32)
     expected = np.zeros((16, 16))

@@ -107,7 +107,7 @@ def test_linqs_drops_and_reports_unknown_nodes(write, tmp_path, name):
 def test_linqs_takes_a_total_for_a_node_only_if_a_link_names_it(write):
     content = write("g.content", "a\t0\t1\tTheory\nb\t1\t0\tNets\nTotal\t1\t1\t\n")
     write("g.cites", "a\tb\n")
-    with pytest.raises(InputError, match="last row of g.content is a total"):
+    with pytest.raises(InputError, match="last row of g.content, 'Total', is a total"):
         read_graph(content)
     write("g.cites", "a\tb\nb\tTotal\n")
     assert read_graph(content).ids.tolist() == ["a", "b", "Total"]

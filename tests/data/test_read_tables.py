@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+from made_up import arcs
 
 from utils.data.datasets import load_dataset
 from utils.data.writers import write_table
@@ -23,12 +24,6 @@ def read(write):
         return read_tables(write("edges.csv", edges), nodes and write("nodes.csv", nodes), **options)
 
     return read_text
-
-
-def arcs(graph):
-    """(source, target) ids, sorted."""
-    targets, sources = graph.adjacency.nonzero()
-    return sorted(zip(graph.ids[sources].tolist(), graph.ids[targets].tolist(), strict=True))
 
 
 def assert_is_the_sample(graph):
@@ -251,6 +246,7 @@ def test_feature_files(read, tmp_path):
         ({"nodes": NODES + "b,red,,1,1\n"}, "'b' comes again in row 5"),
         ({"nodes": NODES + ",red,,1,1\n"}, "Row 5 has no id"),
         ({"nodes": NODES + "Total,,,6.25,4000003\n"}, "is a total"),
+        ({"nodes": NODES + "Exported on 3 May,,,,\n"}, "a total or a footer"),
         ({"nodes": NODES + "e,red,,1,1,1\n"}, "Row 5 .* does not fit"),
         ({"nodes": NODES.replace("-1.25", "inf")}, "'x' holds 'inf' in row 2"),
         ({"nodes": NODES.replace("-1.25", "low")}, "'x' holds 'low' in row 2"),

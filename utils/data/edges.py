@@ -7,6 +7,8 @@ from numpy.typing import ArrayLike
 from utils.data.features import MatrixLike
 from utils.errors import InputError
 
+KEY_BITS = 64
+
 
 def edge_list(
     sources: ArrayLike, targets: ArrayLike, num_nodes: int, weights: ArrayLike | None = None
@@ -39,29 +41,40 @@ def checked_adjacency(matrix: MatrixLike, directed: bool) -> tuple[sp.csr_array,
         notes.append(f"Dropped {np.count_nonzero(~kept):,} edges of weight 0.")
         rows, columns, weights = rows[kept], columns[kept], weights[kept]
     weights = None if lightest == heaviest == 1 else weights.astype(np.float32)
-    return *_without_repeats(rows, columns, weights, size, directed), notes
+    if directed:
+        return _without_repeats([(rows, columns)], weights, size), False, notes
+    adjacency = _without_repeats([(rows, columns), (columns, rows)], weights, size)
+    mirrored = adjacency.nnz > len(rows) or not np.array_equal(
+        adjacency.data, _without_repeats([(rows, columns)], weights, size).data
+    )
+    return adjacency, mirrored, notes
 
 
 def _without_repeats(
-    rows: np.ndarray, columns: np.ndarray, weights: np.ndarray | None, size: int, directed: bool
-) -> tuple[sp.csr_array, bool]:
+    directions: list[tuple[np.ndarray, np.ndarray]], weights: np.ndarray | None, size: int
+) -> sp.csr_array:
     """A repeated edge keeps its largest weight, where SciPy would add the weights up."""
-    keys = np.concatenate([rows] if directed else [rows, columns], dtype=np.int64)
-    keys <<= 32
-    keys[: len(rows)] += 2 * columns.astype(np.uint32)
-    if not directed:
-        keys[len(rows) :] += 2 * rows.astype(np.uint32) + 1  # the lowest bit marks a mirror image
-    if weights is not None:
-        weights = weights.take(keys.argsort(), mode="wrap")
-    keys.sort()
+    bits = (size - 1).bit_length()
+    keys = np.array([rows for rows, _ in directions], np.uint64)
+    keys <<= bits
+    for part, (_, columns) in zip(keys, directions, strict=True):
+        part |= columns.view(f"u{columns.itemsize}")
+    if weights is None:
+        (keys := keys.ravel()).sort()
+    elif 2 * bits + (spare := len(weights).bit_length()) <= KEY_BITS:
+        keys <<= spare  # each key carries its edge's number along, since argsort is far slower
+        keys |= np.arange(len(weights), dtype=np.uint64)
+        (keys := keys.ravel()).sort()
+        weights = weights.take(keys.view(np.int64) & ((1 << spare) - 1))
+        keys >>= spare
+    else:
+        keys, weights = keys.take(order := keys.argsort(axis=None)), weights.take(order, mode="wrap")
     is_first = np.ones(len(keys), bool)
-    is_first[1:] = (keys[1:] ^ keys[:-1]) > 1
-    keys = keys[is_first]
-    lower_half = keys.astype(np.uint32)
-    mirrored, values = bool((lower_half & 1).any()), np.ones(len(keys), np.float32)
+    np.not_equal(keys[1:], keys[:-1], out=is_first[1:])
+    keys, repeats = keys[is_first], np.flatnonzero(~is_first)
+    values = np.ones(len(keys), np.float32) if weights is None else weights[is_first]
     if weights is not None:
-        values, repeats = weights[is_first], np.flatnonzero(~is_first)
         np.maximum.at(values, repeats - np.arange(len(repeats)) - 1, weights[repeats])
-        mirrored = mirrored or (not directed and not np.array_equal(values, weights[is_first]))
-    starts = keys.searchsorted(np.arange(size + 1) << 32).astype(sp.get_index_dtype(maxval=len(keys)))
-    return sp.csr_array((values, (lower_half >> 1).view(np.int32), starts), shape=(size, size)), mirrored
+    index = sp.get_index_dtype(maxval=max(len(keys), size))
+    starts = keys.searchsorted(np.arange(size + 1, dtype=np.uint64) << bits).astype(index)
+    return sp.csr_array((values, keys.astype(index) & ((1 << bits) - 1), starts), shape=(size, size))

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -61,11 +62,13 @@ def _checked_flags(labels: np.ndarray, names: Sequence[str]) -> tuple[np.ndarray
 def number_classes(
     labels: ArrayLike, missing: Sequence[str] | None = None
 ) -> tuple[np.ndarray, list[str], list[str]]:
-    """Class numbers, the names in sorted order (numbers by value), and the words that stood for unknown."""
+    """Class numbers, the names in sorted order (numbers by value), and notes."""
     import pandas as pd
 
     codes, values = pd.factorize(labels)
     texts = list(map(plain, values))
+    slips = _slips(texts, np.bincount(codes + 1, minlength=len(texts) + 1)[1:])
+    texts = [slips.get(text, text) for text in texts]
     names = sorted(set(texts) - {""})
     words = {plain(word).casefold() for word in (_usual_missing(names) if missing is None else missing)}
     unknown = [name for name in names if name.casefold() in words]
@@ -74,7 +77,31 @@ def number_classes(
     if numbers.notna().all():
         names = [names[position] for position in numbers.argsort(kind="stable")]
     class_of_code = np.append(pd.Index(names, dtype=object).get_indexer(texts), UNKNOWN)  # code -1 is missing
-    return class_of_code[codes].astype(np.int32), names, unknown
+    notes = [f"Took the label {slip!r} for {name!r}." for slip, name in islice(slips.items(), 10)]
+    notes += [f"Took the label {name!r} for unknown. --missing changes that." for name in unknown]
+    return class_of_code[codes].astype(np.int32), names, notes
+
+
+def too_many_classes(labels: np.ndarray, names: Sequence[str]) -> str | None:
+    """What is wrong, if the column holds captions or measurements."""
+    count = np.count_nonzero(labels != UNKNOWN)
+    found = f"it has {len(names):,} values on {count:,} nodes, so it holds no classes"
+    return found if len(names) > max(10, count / 2) else None
+
+
+def _slips(texts: list[str], counts: np.ndarray) -> dict[str, str]:
+    """Rare spellings, such as `ART` among many `art`, with the usual one. `a` and `A` may be two classes."""
+    usual = {_look(texts[place]): place for place in counts.argsort()}
+    pairs = ((place, usual[_look(text)]) for place, text in enumerate(texts) if len(text) > 2)
+    return {
+        texts[rare]: texts[common]
+        for rare, common in pairs
+        if texts[rare] != texts[common] and 5 * counts[rare] < counts[common]
+    }
+
+
+def _look(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".\0")
 
 
 def _usual_missing(names: list[str]) -> list[str]:
@@ -112,7 +139,7 @@ def label_notes(labels: np.ndarray, names: Sequence[str]) -> list[str]:
 def _doubtful_classes(names: Sequence[str]) -> Iterator[str]:
     first_spelling: dict[str, str] = {}
     for name in names:
-        key = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+        key = _look(name)
         if key in ("none", "-", "n.a"):
             yield f"The label {name!r} counts as a class. If it means unknown, name it with --missing."
         if first_spelling.setdefault(key, name) != name:

@@ -6,7 +6,7 @@ import numpy as np
 
 from utils.data.columns.cells import numbers
 from utils.data.graph import Graph
-from utils.data.labels import number_classes
+from utils.data.labels import number_classes, too_many_classes
 from utils.errors import InputError
 from utils.readers.tables.delimited import TextTable
 from utils.readers.tables.edges import read_edges
@@ -22,7 +22,9 @@ def read_linqs(path: Path, *, directed: bool = False, seed: int = 0) -> Graph:
         raise InputError(f"{table.path} has {width} columns. Each row needs an id, features and a class.")
     ids = node_ids(table.as_written("1"), table.name)
     features = numbers(frame.iloc[:, 1:-1], "Put a number there.", ids=ids)
-    labels, class_names, _ = number_classes(table.as_written(str(width)))
+    labels, class_names, notes = number_classes(table.as_written(str(width)))
+    if reason := too_many_classes(labels, class_names):
+        raise InputError(f"The last column of {table.path} is no label: {reason}. End each row in a class.")
     links = TextTable(path.with_suffix(".cites"), rb"[#%]")
     adjacency, _ = read_edges(links, ids, EdgeChoices(), drop_unknown=True, id_origin=table.name)
     return Graph.from_arrays(
@@ -34,5 +36,5 @@ def read_linqs(path: Path, *, directed: bool = False, seed: int = 0) -> Graph:
         ids=ids,
         class_names=class_names,
         name=path.stem,
-        notes=table.notes + links.notes,
+        notes=table.notes + links.notes + notes,
     )

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from utils.data.columns.cells import FEWEST_ROWS, as_categories, is_counter, is_numeric
-from utils.data.columns.names import UNNAMED, key
+from utils.data.columns.names import COUNTER_NAMES, UNNAMED, key
+from utils.data.spelling import plain
 
 _ID_NAME = re.compile(
     r".*(?<!pa)(?<!ac)(?<!lip)(?<!liqu)(?<!flu)(?<!sol)(?<!^b)ids?|.*(idx|key|identifier)|id(str|num.*|\d+)"
@@ -39,17 +40,14 @@ def leak(column: pd.Series, ids: np.ndarray, labels: np.ndarray | None, missing:
     name = key(str(column.name))
     if _ANY_BY_NAME.fullmatch(name):
         return next(reason for pattern, reason in _BY_NAME.items() if re.fullmatch(pattern, name))
-    if is_numeric(column):
-        values = column.to_numpy(float, na_value=np.nan)
-        if is_counter(values):
-            return "it counts the rows"
-        if len(ids) >= FEWEST_ROWS and values[-1] == ids[-1] and (values == ids).all():
-            return "it is a second id"
-    elif labels is None and re.fullmatch(_LIKE_LABEL, name):
+    if labels is None and not is_numeric(column) and re.fullmatch(_LIKE_LABEL, name):
         return "it may be the label, so name it with --label or --use"
-    else:
-        text = as_categories(column)
-        values = np.where(text.isin(["", *map(str.lower, missing)]), np.nan, pd.factorize(text)[0])
+    values = _as_floats(column, missing)
+    if is_counter(values) or (re.fullmatch(COUNTER_NAMES, name) and _was_counter(values)):
+        return "it counts the rows"
+    ends_in_id = len(ids) >= FEWEST_ROWS and str(ids[-1]) == plain(values[-1])
+    if ends_in_id and (values == pd.to_numeric(ids, errors="coerce")).all():
+        return "it is a second id"
     named_as_id = _ID_NAME.fullmatch(name) or re.match(r"(?i)id[\W_]", str(column.name))
     if named_as_id and not (values % 1 > 0).any() and column.nunique() > max(1, 0.95 * column.count()):
         return "it is a second id"
@@ -57,6 +55,21 @@ def leak(column: pd.Series, ids: np.ndarray, labels: np.ndarray | None, missing:
         if _follows(values[:200], classes[:200]) and _is_recoding(values, classes):
             return "it is the label in another coding"
     return None
+
+
+def _as_floats(column: pd.Series, missing: Sequence[str]) -> np.ndarray:
+    """Numbers as they are, even if held as text; any other cell by its category; a gap as NaN."""
+    if is_numeric(column):
+        return column.to_numpy(float, na_value=np.nan)
+    codes, cells = pd.factorize(as_categories(column))
+    gaps, values = cells.isin(["", *map(str.lower, missing)]), pd.to_numeric(cells, errors="coerce")
+    return np.where(gaps, np.nan, np.arange(len(cells)) if values[~gaps].hasnans else values)[codes]
+
+
+def _was_counter(values: np.ndarray) -> bool:
+    """Whether these are row numbers from before the table was filtered or sorted."""
+    rising = len(values) >= FEWEST_ROWS and (np.diff(values) >= 1).all() and not (values % 1).any()
+    return bool(rising or is_counter(np.sort(values)))
 
 
 def _follows(values: np.ndarray, classes: np.ndarray) -> bool:

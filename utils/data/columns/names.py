@@ -2,18 +2,21 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from utils.errors import InputError
 
 ID_NAMES = "id|nodeid|node"
 WEIGHT_NAMES = "weights?|edgeweight|w"
 UNNAMED = r"unnamed:\d+"  # as pandas calls a column without a name
+COUNTER_NAMES = r"x(\.*\d)?|\.+1|v1|c0|(column|field)1|row.*|no\.?|#"  # as R, Spark and spreadsheets do
 
 # Neo4j writes `paper:ID(Papers)`, `:START_ID` and `age:int`; Gremlin `~from` and `age:Int(single)`.
 _ROLE = re.compile(r".*:(id|startid|endid|label|type|ignore)(\(.*\)|\{.*\})*")
 _TYPE = re.compile(r":(byte|short|int|long|float|double|bool|boolean|char|string|date|datetime)\b.*")
 
 
+@lru_cache(1 << 16)
 def key(name: str) -> str:
     name = re.sub(r"[\s_]|^~|(?<=[^\W\d])[-.](?=[^\W\d])", "", name).casefold()
     return role[1] if (role := _ROLE.fullmatch(name)) else _TYPE.sub("", name)
@@ -21,7 +24,8 @@ def key(name: str) -> str:
 
 def matching(names: Iterable[str], pattern: str) -> list[str]:
     """Those of `names` whose key fits the pattern."""
-    return [name for name in names if re.fullmatch(pattern, key(name))]
+    fits = re.compile(pattern).fullmatch
+    return [name for name in names if fits(key(name))]
 
 
 def named_columns(names: Iterable[str], wanted: str | Sequence[str] | None, purpose: str) -> list[str]:

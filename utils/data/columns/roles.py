@@ -13,13 +13,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from utils.data.columns.cells import FEWEST_ROWS, as_categories, is_numeric, numbers
+from utils.data.columns.cells import as_categories, is_numeric, numbers
 from utils.data.columns.features import FeatureColumns, categories_of, kind_of
 from utils.data.columns.leaks import drawing_columns, leak
 from utils.data.columns.names import key, listed, matching, named_columns
 from utils.data.encoding import Encoding
 from utils.data.features import Matrix, are_id_features
-from utils.data.labels import checked_labels, number_classes
+from utils.data.labels import checked_labels, number_classes, too_many_classes
 from utils.data.spelling import MISSING
 from utils.data.splits import NO_SPLIT, TEST, TRAIN, VAL, completed_split, split_masks, splits_from_masks
 from utils.errors import InputError
@@ -100,19 +100,15 @@ class NodeColumns:
                 self.notes.append("No node has two labels, so the label columns are one class a node.")
             return {"labels": labels, "class_names": names}
         for name in self.label or [*matching(self.free, "label"), *matching(self.free, "class")]:
-            labels, names, unknown = number_classes(self.as_written(name), self.missing)
-            if len(names) > max(FEWEST_ROWS, (count := np.count_nonzero(labels >= 0)) / 2):
+            labels, names, notes = number_classes(self.as_written(name), self.missing)
+            if reason := too_many_classes(labels, names):
                 if self.label:
-                    raise InputError(
-                        f"The column {name!r} has {len(names):,} values on {count:,} nodes, such as "
-                        f"{names[0][:40]!r}, so it holds no classes. Name another with --label."
-                    )
+                    raise InputError(f"The column {name!r} is no label: {reason}. Name another with --label.")
                 self.free.remove(name)
-                self.left_out["it has about one value a node, so it holds no classes"].append(name)
+                self.left_out[reason].append(name)
             elif names:
                 self._take([] if self.label else [name], "labels")
-                if unknown:
-                    self.notes.append(f"Took the label {listed(unknown)} for unknown. See --missing.")
+                self.notes += notes
                 return {"labels": labels, "class_names": names}
             elif self.label:
                 self.notes.append(f"The label column {name!r} is empty.")

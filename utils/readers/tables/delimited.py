@@ -112,7 +112,8 @@ class TextTable:
             text = np.frombuffer(b"\n" * (start == 0) + self._data[start : start + step + 2], np.uint8)
             before, first, second = text[:-2], text[1:-1], text[2:]
             starts_cell = (before <= ord('"')) | (before == ord(self.delimiter))  # white space, or a quote
-            if (starts_cell & (((first == ord("0")) & (second - ord("0") < 10)) | (first == ord("+")))).any():
+            low = np.flatnonzero(starts_cell & (first <= ord("0")))
+            if (((first[low] == ord("0")) & (second[low] - ord("0") < 10)) | (first[low] == ord("+"))).any():
                 return True
         return False
 

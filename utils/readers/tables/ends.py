@@ -96,9 +96,9 @@ def _by_values(frame: pd.DataFrame, names: list[str], header: bool, are_ids: boo
         return values[one].isin(values[other]).sum() / max(len(values[one]), len(values[other]), 1)
 
     size = sorted(map(len, values.values()))[-2]
-    names = [
-        name for name in names if not (is_numeric(frame[name]) and 3 * values[name].max() < size)
-    ] or names
+    small = [name for name in names if is_numeric(frame[name]) and 3 * values[name].max() < size]
+    hubs = [] if header and are_ids else names[:2]  # in the usual place of the ends, they may be a few hubs
+    names = [name for name in names if name in hubs or name not in small]
     if len(names) < 3:
         return names
     first, second, third = names[:3]

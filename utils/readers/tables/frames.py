@@ -18,8 +18,10 @@ class FrameTable:
 
     def __init__(self, frame: pd.DataFrame, name: str, index_as: str | None = None) -> None:
         self.name, self.notes = name, list[str]()
+        if frame.shape[1] == 0 and not index_as:
+            raise InputError(f"There are no columns in {name}.")
         self.has_names = not frame.columns.equals(pd.RangeIndex(frame.shape[1]))
-        frame = frame.dropna(how="all") if frame.shape[1] and not index_as else frame
+        frame = frame if index_as else frame.dropna(how="all")
         index = [level for level in frame.index.names if level is not None and level not in frame]
         if index_as and frame.index.names == [None]:
             frame, index = frame.rename_axis(index_as), [index_as]

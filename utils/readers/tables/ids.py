@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from utils.data.columns.cells import as_text, is_counter
-from utils.data.columns.names import ID_NAMES, UNNAMED, matching
+from utils.data.columns.names import COUNTER_NAMES, ID_NAMES, UNNAMED, matching
 from utils.data.spelling import plain
 from utils.errors import InputError
 from utils.readers.tables.delimited import TextTable
@@ -23,15 +23,15 @@ _SLOTS_PER_ID = 16  # at most, in an array of rows by id
 
 def id_candidates(frame: pd.DataFrame, others: Sequence[str]) -> Iterator[str]:
     """Columns that may hold the ids, the likeliest first. One repeat must not hide the right column."""
-    names = [name for name in frame if name not in set(others)] or [*frame]
+    names = [*frame.columns.difference(others, sort=False)] or [*frame]
     named = sorted(matching(names, ID_NAMES), key=lambda name: not matching([name], "id"))
     yield from named
     counters = matching(names, rf"{UNNAMED}|index|level\d|\(index\)")
-    for name in [name for name in names if name not in {*named, *counters}]:
+    for name in [name for name in names if name not in named + counters]:
         if frame[name].dtype.kind == "f" and (frame[name].iloc[:100] % 1 > 0).any():
             continue
         if frame[name].nunique() >= min(0.9 * len(frame), max(len(frame) - 1, 2)):
-            if is_counter(frame[name].to_numpy()) and matching([name], r"x|\.+1|row.*|no\.?|#"):
+            if is_counter(frame[name].to_numpy()) and matching([name], COUNTER_NAMES):
                 counters.append(name)
             else:
                 yield name

@@ -54,11 +54,13 @@ def read_tables(
         raise InputError("--id, --label, --split, --use and --ignore name node columns. Add --nodes FILE.")
     if nodes is None and matrix is None and feature_names and not are_id_features(feature_names):
         raise InputError(f"The model needs features such as {feature_names[0]!r}. Add --nodes FILE.")
+    notes: list[str] = []
     if isinstance(edges, str | Path) and ".sif" in map(str.lower, Path(edges).suffixes[-2:]):
-        edges, named = read_sif(Path(edges))
+        edges, named, notes = read_sif(Path(edges))
         nodes = named if nodes is None and matrix is None else nodes
 
     parts: dict[str, Any]
+    bare = False
     if nodes is None:
         edge_table, id_origin = _opened(edges, "edges", rb"[#%]"), f"the row numbers of {features}"
         ids = None if matrix is None else np.arange(matrix.shape[0])
@@ -78,13 +80,14 @@ def read_tables(
         id_origin = f"the column {id!r} of {table.name}"
         ids = node_ids(table.as_written(id), id_origin)
         parts = NodeColumns(table.frame, ids, choices, [id, INDEX], table.as_written).parts(matrix)
+        bare = table.frame.shape[1] > 3 and table.frame.iloc[-1].count() == 1
         parts["notes"] = table.notes + parts["notes"]
 
     chosen = EdgeChoices(source, target, weight)
     adjacency, parts["ids"] = read_edges(
-        edge_table, ids, chosen, drop_unknown=drop_unknown, id_origin=id_origin
+        edge_table, ids, chosen, drop_unknown=drop_unknown, id_origin=id_origin, last_is_bare=bare
     )
-    parts["notes"] += edge_table.notes
+    parts["notes"] += notes + edge_table.notes
     del edge_table
     return Graph.from_arrays(adjacency, **parts, directed=directed, name=[*files, "graph"][0])
 
