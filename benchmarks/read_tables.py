@@ -1,7 +1,8 @@
 """Time `read_tables` beside `pandas.read_csv` on the same two files: python -m benchmarks.read_tables"""
 
 import argparse
-import timeit
+import time
+from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -25,6 +26,13 @@ def write_tables(folder: Path, args: argparse.Namespace) -> None:
     write_table(folder / "edges.csv", edges | weights)
 
 
+def seconds(job: Callable[[], object]) -> tuple[float, float]:
+    """The elapsed time, and the CPU time of all threads."""
+    elapsed, cpu = time.perf_counter(), time.process_time()
+    job()
+    return time.perf_counter() - elapsed, time.process_time() - cpu
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nodes", type=int, default=1_000_000)
@@ -38,11 +46,11 @@ def main() -> None:
         write_tables(Path(folder), args)
         files = Path(folder, "edges.csv"), Path(folder, "nodes.csv")
         jobs = (lambda: [pd.read_csv(file) for file in files], lambda: read_tables(*files, label="label"))
-        theirs, ours = np.min([[timeit.timeit(job, number=1) for job in jobs] for _ in range(args.repeat)], 0)
+        theirs, ours = np.min([[*map(seconds, jobs)] for _ in range(args.repeat)], axis=0)
     print(f"{args.nodes:,} nodes, {args.edges:,} edges, {args.features} features")
-    print(f"pandas.read_csv  {theirs:.2f} s")
-    print(f"read_tables      {ours:.2f} s")
-    print(f"ratio            {ours / theirs:.2f}")
+    print(f"{'':16}{'elapsed':>9}{'CPU':>9}")
+    for name, row in {"pandas.read_csv": theirs, "read_tables": ours, "ratio": ours / theirs}.items():
+        print(f"{name:16}{row[0]:9.2f}{row[1]:9.2f}")
 
 
 if __name__ == "__main__":

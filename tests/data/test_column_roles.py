@@ -17,6 +17,7 @@ LEAKS = {
     "a counter of a filtered table": ({"X": ROWS * 3 + ROWS % 2}, "counts the rows"),
     "a counter of a sorted table": ({"X.1": np.roll(ROWS, 20)}, "counts the rows"),
     "a second id": ({"OrderID": 5000 + ROWS**2}, "second id"),
+    "a part number": ({"Part No.": 900 - ROWS * 3}, "second id"),
     "the id again": ({"copy": NODES.id}, "second id"),
     "class numbers": ({"y": 2 - CLASSES}, "label in another coding"),
     "class codes": ({"group": np.array(["K", "H", "E"])[CLASSES]}, "label in another coding"),
@@ -24,6 +25,8 @@ LEAKS = {
     "classes, hidden for the test": ({"seen": np.where(PARTS == 2, -1, CLASSES)}, "label in another coding"),
     "a coarser class": ({"mammal": CLASSES < 2}, "label in another coding"),
     "a second split": ({"split": WORDS, "fold": WORDS[::-1]}, "marks a split"),
+    "flags of several splits": ({"train_mask_0": PARTS == 0, "train_mask_1": PARTS == 1}, "marks a split"),
+    "dates in words": ({"met": [f"{1 + c}-Mar-21" for c in CLASSES]}, "dates"),
     "names": ({"nickname": [f"Rex {row}" for row in ROWS]}, "free text or names"),
     "dates": ({"born": [f"20{10 + c}-01-0{1 + row % 3}" for row, c in enumerate(CLASSES)]}, "dates"),
     "a drawing": (
@@ -85,12 +88,14 @@ def test_with_noise_for_features_no_leftover_column_lifts_accuracy_above_chance(
         {"x": NODES.height * 2, "y": NODES.speed * 2},
         {"paid": 10 + ROWS**2},
         {"store_id": ROWS % 7},
-        {"test": ROWS % 2},
+        {"test1": ROWS % 2, "test2": ROWS // 2 % 2},
+        {"lines_of_code": 10 + ROWS**2},
+        {"share": [f"0,{row}5" for row in ROWS]},
     ],
     ids=lambda columns: [*columns][0],
 )
 def test_measurements_stay(read_made_up, columns):
-    assert read_made_up(nodes=NODES.assign(**columns)).feature_names == ("height", "speed", *columns)
+    assert read_made_up(nodes=NODES[["id", "species"]].assign(**columns)).feature_names == (*columns,)
 
 
 def test_use_overrides_every_guess(read_from_any):
@@ -168,6 +173,13 @@ def test_categories_are_one_hot_and_rare_ones_share_a_column(read_from_any):
     assert graph.features[:3, 2:].tolist() == [[0, 0, 1], [1, 0, 0], [0, 1, 0]]
 
 
+def test_intervals_and_a_data_frames_categories_are_no_numbers(read_made_up):
+    binned = read_made_up(nodes=NODES.assign(age=pd.cut(ROWS % 4, [-1, 1, 3])))
+    assert binned.feature_names[2:] == ("age=(-1, 1]", "age=(1, 3]")
+    coded = read_tables(EDGES, NODES.assign(ward=pd.Categorical(ROWS % 2)), label="species")
+    assert coded.feature_names[2:] == ("ward=0", "ward=1")
+
+
 @pytest.mark.parametrize("gap", ["", "NA", "#N/A", "?"])
 def test_gaps_are_filled_from_the_training_nodes(read_made_up, gap):
     nodes = f"id,species,split,age\n1,a,train,2\n2,b,train,4\n3,a,train,{gap}\n4,b,test,90\n"
@@ -177,7 +189,7 @@ def test_gaps_are_filled_from_the_training_nodes(read_made_up, gap):
 
 
 def test_all_bad_columns_are_reported_at_once(read_made_up):
-    nodes = NODES.astype(object)
+    nodes = NODES.assign(height=ROWS / 7).astype(object)
     nodes.loc[4, "height"], nodes.loc[50, "speed"] = "tall", "inf"
     with pytest.raises(InputError, match="'height' holds 'tall' in row 5 .*'speed' holds 'inf' in row 51"):
         read_made_up(nodes=nodes)

@@ -50,12 +50,24 @@ def test_the_ends_are_found(read_made_up, layout, nodes):
         as_r_writes(NODES.rename(columns={"id": "name"})),
         as_r_writes(NODES.rename(columns={"id": "name"}), sep=" ", index_label=False),
         NODES.set_index("id").rename_axis(None).to_csv(),
+        NODES.reset_index(names="Unnamed: 0").to_csv(),
+        NODES.rename(columns={"id": "new_id"}).assign(id=20 + np.arange(SIZE)),
         NODES.rename(columns={"id": "tag"}).iloc[:, [1, 2, 3, 0]],
         NODES.rename(columns={"id": "tag"}).assign(id=7000 + np.arange(SIZE)),
         NODES.set_axis(["~id", "height", "speed", "species:String"], axis=1).assign(**{"~label": "pet"}),
         NODES.rename(columns={"id": "tag:ID(Pet)"}).assign(**{":LABEL": "Pet"}),
     ],
-    ids=["write.csv", "write.table", "unnamed", "last", "not under id", "Gremlin", "Neo4j"],
+    ids=[
+        "write.csv",
+        "write.table",
+        "unnamed",
+        "saved twice",
+        "renumbered",
+        "last",
+        "not under id",
+        "Gremlin",
+        "Neo4j",
+    ],
 )
 def test_the_ids_are_the_column_that_the_edges_name(read_made_up, nodes):
     assert_same_graph(read_made_up(nodes=nodes))

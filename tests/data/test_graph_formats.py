@@ -82,6 +82,11 @@ def test_graphml_that_would_lose_something_is_refused(read_graphml, graph, cause
         read_graphml(graph)
 
 
+def test_gml_may_repeat_an_edge(write):
+    text = 'graph\n[ node [id 1 label "a"] node [id 2 label "b"]' + " edge [source 1 target 2]" * 2 + "]"
+    assert arcs(read_graph(write("g.gml", text))) == [("a", "b"), ("b", "a")]
+
+
 def test_matrix_market_rows_are_sources(write):
     path = write("g.mtx", "%%MatrixMarket matrix coordinate real general\n3 3 1\n1 3 2.5\n")
     graph = read_graph(path, directed=True)

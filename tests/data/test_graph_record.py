@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from utils.data import edges
 from utils.data.graph import Graph
 from utils.errors import InputError
 
@@ -15,10 +14,8 @@ def test_every_form_of_adjacency(form):
     assert Graph.from_arrays(form(PATH)).adjacency.toarray().tolist() == (PATH + PATH.T).tolist()
 
 
-@pytest.mark.parametrize("key_bits", [64, 0])
 @pytest.mark.parametrize("directed", [False, True])
-def test_repeats_keep_their_largest_weight(monkeypatch, key_bits, directed):
-    monkeypatch.setattr(edges, "KEY_BITS", key_bits)
+def test_repeats_keep_their_largest_weight(directed):
     rng = np.random.default_rng(0)
     ends, weights = tuple(rng.choice([1, 2, 3, 5, 8, 13, 14], (2, 64))), rng.random(64, np.float32)
     expected = np.zeros((16, 16))
@@ -53,6 +50,11 @@ def test_a_set_of_graphs_is_split_by_whole_graphs():
 def test_class_names_sort_by_value_where_they_are_numbers():
     graph = Graph.from_arrays(np.eye(4), labels=["10", "9", "", None])
     assert (graph.labels.tolist(), graph.class_names) == ([1, 0, -1, -1], ("9", "10"))
+
+
+@pytest.mark.parametrize(("labels", "expected"), [([1, -1, np.nan], [1, 0, -1]), ([1, -1, 0], [1, -1, 0])])
+def test_minus_one_is_a_class_only_beside_one_alone(labels, expected):
+    assert Graph.from_arrays(np.eye(3), labels=labels).labels.tolist() == expected
 
 
 def test_summary():

@@ -271,6 +271,7 @@ def test_feature_files(read, tmp_path):
         ({"edges": EDGES + "c,\n"}, "Row 4 .* lacks a source or a target"),
         ({"edges": "a,b,-1\n"}, "weight -1"),
         ({"edges": "a,b,1\nb,c,2\nc,d,heavy\n"}, "'3' holds 'heavy' in row 3"),
+        ({"edges": "a b {'weight': 2}\n"}, "write_weighted_edgelist"),
         ({"edges": "a,b,1,2\n"}, "4 columns and no header"),
     ],
 )

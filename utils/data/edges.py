@@ -7,8 +7,6 @@ from numpy.typing import ArrayLike
 from utils.data.features import MatrixLike
 from utils.errors import InputError
 
-KEY_BITS = 64
-
 
 def edge_list(
     sources: ArrayLike, targets: ArrayLike, num_nodes: int, weights: ArrayLike | None = None
@@ -25,7 +23,7 @@ def checked_adjacency(matrix: MatrixLike, directed: bool) -> tuple[sp.csr_array,
         raise InputError(
             f"The adjacency must be a square matrix of numbers, not {entries.dtype} of shape {entries.shape}."
         )
-    if (size := entries.shape[0]) == 0:
+    if entries.shape[0] == 0:
         raise InputError("The graph has no nodes.")
     if isinstance(entries, np.ndarray):
         entries = sp.coo_array(entries.astype(float, copy=False))
@@ -40,41 +38,26 @@ def checked_adjacency(matrix: MatrixLike, directed: bool) -> tuple[sp.csr_array,
         kept = weights.astype(np.float32) != 0
         notes.append(f"Dropped {np.count_nonzero(~kept):,} edges of weight 0.")
         rows, columns, weights = rows[kept], columns[kept], weights[kept]
-    weights = None if lightest == heaviest == 1 else weights.astype(np.float32)
-    if directed:
-        return _without_repeats([(rows, columns)], weights, size), False, notes
-    adjacency = _without_repeats([(rows, columns), (columns, rows)], weights, size)
-    mirrored = adjacency.nnz > len(rows) or not np.array_equal(
-        adjacency.data, _without_repeats([(rows, columns)], weights, size).data
-    )
+    if lightest == heaviest == 1:
+        given = sp.csr_array((np.ones(len(rows), bool), (rows, columns)), entries.shape)
+    else:
+        given = _with_largest_weights(sp.coo_array((weights, (rows, columns)), entries.shape, np.float32))
+    adjacency = given if directed else given.maximum(given.T)
+    mirrored = not np.array_equal(adjacency.data, given.data)
+    adjacency.data = adjacency.data.astype(np.float32, copy=False)
     return adjacency, mirrored, notes
 
 
-def _without_repeats(
-    directions: list[tuple[np.ndarray, np.ndarray]], weights: np.ndarray | None, size: int
-) -> sp.csr_array:
-    """A repeated edge keeps its largest weight, where SciPy would add the weights up."""
-    bits = (size - 1).bit_length()
-    keys = np.array([rows for rows, _ in directions], np.uint64)
-    keys <<= bits
-    for part, (_, columns) in zip(keys, directions, strict=True):
-        part |= columns.view(f"u{columns.itemsize}")
-    if weights is None:
-        (keys := keys.ravel()).sort()
-    elif 2 * bits + (spare := len(weights).bit_length()) <= KEY_BITS:
-        keys <<= spare  # each key carries its edge's number along, since argsort is far slower
-        keys |= np.arange(len(weights), dtype=np.uint64)
-        (keys := keys.ravel()).sort()
-        weights = weights.take(keys.view(np.int64) & ((1 << spare) - 1))
-        keys >>= spare
-    else:
-        keys, weights = keys.take(order := keys.argsort(axis=None)), weights.take(order, mode="wrap")
-    is_first = np.ones(len(keys), bool)
-    np.not_equal(keys[1:], keys[:-1], out=is_first[1:])
-    keys, repeats = keys[is_first], np.flatnonzero(~is_first)
-    values = np.ones(len(keys), np.float32) if weights is None else weights[is_first]
-    if weights is not None:
-        np.maximum.at(values, repeats - np.arange(len(repeats)) - 1, weights[repeats])
-    index = sp.get_index_dtype(maxval=max(len(keys), size))
-    starts = keys.searchsorted(np.arange(size + 1, dtype=np.uint64) << bits).astype(index)
-    return sp.csr_array((values, keys.astype(index) & ((1 << bits) - 1), starts), shape=(size, size))
+def _with_largest_weights(entries: sp.coo_array) -> sp.csr_array:
+    entries.has_canonical_format = True  # or SciPy would add up the weights of a repeated edge
+    matrix = entries.tocsr()
+    matrix.sort_indices()
+    is_first = np.ones(matrix.nnz + 1, bool)
+    is_first[1:-1] = matrix.indices[1:] != matrix.indices[:-1]
+    is_first[matrix.indptr] = True
+    repeats = np.flatnonzero(~is_first)
+    firsts = np.maximum.accumulate(np.where(is_first[repeats - 1], repeats - 1, 0))
+    np.maximum.at(matrix.data, firsts, matrix.data[repeats])
+    matrix.data[repeats] = 0
+    matrix.eliminate_zeros()
+    return matrix

@@ -251,7 +251,7 @@ class Graph:
             lines.append(f"{targets}: {len(self.class_names):,}{_first_few(self.class_names)}")
             several = "" if self.splits is None else f" in the first of {len(self.splits)} splits"
             lines.append(f"split: {train:,} training, {val:,} validation, {test:,} test nodes{several}")
-        return "\n  ".join(lines + [f"note: {note}" for note in self.notes])
+        return "\n  ".join(lines + [f"note: {_clipped(note, 800)}" for note in self.notes])
 
 
 def _checked_ids(given: ArrayLike | None, num_nodes: int) -> np.ndarray:
@@ -293,4 +293,8 @@ def _blocks_of_values(array: Matrix | None) -> Iterator[np.ndarray]:
 
 def _first_few(names: Sequence[str], limit: int = 7) -> str:
     shown = [*names[:limit], "..."] if len(names) > limit else names
-    return f" ({', '.join(shown)})" if names else ""
+    return f" ({', '.join(_clipped(name, 60) for name in shown)})" if names else ""
+
+
+def _clipped(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[: limit // 2]}...{text[-limit // 2 :]}"

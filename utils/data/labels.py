@@ -25,11 +25,16 @@ def checked_labels(
         )
     if labels.ndim == 2 and labels.shape[1] == 1:
         labels = labels[:, 0]
-    if labels.ndim == 1 and labels.dtype.kind not in "biuf":
+    if labels.ndim == 1 and (labels.dtype.kind not in "biuf" or (not names and _are_signs(labels))):
         return number_classes(labels)[:2]
     if labels.dtype.kind == "f":
         labels = np.where(np.isnan(labels), UNKNOWN, labels)
     return _checked_classes(labels, names) if labels.ndim == 1 else _checked_flags(labels, names)
+
+
+def _are_signs(labels: np.ndarray) -> bool:
+    """-1 and 1 by themselves are two classes, rather than one beside unknown."""
+    return np.unique(labels[~np.isnan(labels)]).tolist() == [-1, 1]
 
 
 def _checked_classes(labels: np.ndarray, names: Sequence[str]) -> tuple[np.ndarray, Sequence[str]]:

@@ -1,6 +1,7 @@
 """Files of nodes with attributes: GraphML, GML and GEXF."""
 
 import io
+import re
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -20,8 +21,9 @@ def read_network(path: Path, suffix: str) -> nx.Graph:
 
 
 def _gml(file: io.BytesIO) -> nx.Graph:
-    """Nodes are named by their labels only if each has its own."""
-    graph = nx.parse_gml(file.read().decode("utf-8-sig"), label="id")
+    """Nodes are named by their labels only if each has its own. An edge may come twice."""
+    text = re.sub(r"\bgraph\s*\[", "graph [ multigraph 1 ", file.read().decode("utf-8-sig"), count=1)
+    graph = nx.parse_gml(text, label="id")
     labels = nx.get_node_attributes(graph, "label")
     if len({*map(str, labels.values())}) < len(graph):
         return graph

@@ -56,8 +56,6 @@ def _labels(arrays: Arrays) -> np.ndarray | None:
     if labels is not None and (known := arrays.get("label_known")) is not None:
         labels = labels.astype(np.result_type(labels, np.int8))
         labels[~known.astype(bool)] = UNKNOWN
-    elif labels is not None and labels.size == len(labels) and np.unique(labels).tolist() == [-1, 1]:
-        return labels.astype(str)  # two classes, rather than one beside unknown
     return labels
 
 

@@ -15,9 +15,10 @@ from utils.errors import InputError, require_memory
 MOST_CATEGORIES = 100
 LONGEST_CATEGORY = 60  # characters, on average
 _SAMPLE_CELLS = 2000
-_DATE = r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}(?:[ t].*)?|\d\d?:\d\d.*"
-# `12%` and `3 kg` are faulty numbers, to be reported, and not words.
-_LIKE_NUMBER = r"true|false|[+-]?inf|\W{0,3}\d[\d.,'’\s]*(?:e[+-]?\d+|\W{0,2}|\s[a-z]{1,3})"
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE = rf"(?:\d+(?:[-/.]\d\d?[-/.]|[- ]{_MONTH}[- ])|{_MONTH} \d\d?, )\d{{1,4}}(?:[ t].*)?|\d\d?:\d\d.*"
+# `12%` and `3 kg` are faulty numbers, to be reported, and not words. `(20, 30]` is a word.
+_LIKE_NUMBER = r"true|false|[+-]?inf|[^\w\[]{0,3}\d[\d.,'’\s]*(?:e[+-]?\d+|[^\w\]]{0,2}|\s[a-z]{1,3})"
 
 Kind = Literal["numbers", "categories", "dates", "free text or names", "one value", "nothing"]
 
@@ -30,9 +31,9 @@ def kind_of(column: pd.Series, missing: Sequence[str]) -> Kind:
     sample = sample[~sample.isin(["", *map(str.lower, missing)])]
     if sample.empty:
         return "nothing"
-    if sample.str.fullmatch(_DATE).mean() > 0.5:
+    if column.dtype.kind in "mM" or sample.str.fullmatch(_DATE).mean() > 0.5:
         return "dates"
-    like_number = sample.str.fullmatch(_LIKE_NUMBER)
+    like_number = sample.str.fullmatch(_LIKE_NUMBER) & (column.dtype != "category")
     if like_number.mean() >= 0.5 or sample[like_number].nunique() > max(5, sample[~like_number].nunique()):
         return "numbers"
     counts = cells.value_counts()

@@ -11,9 +11,10 @@ from utils.data.columns.names import COUNTER_NAMES, UNNAMED, key
 from utils.data.spelling import plain
 
 _ID_NAME = re.compile(
-    r".*(?<!pa)(?<!ac)(?<!lip)(?<!liqu)(?<!flu)(?<!sol)(?<!^b)ids?|.*(idx|key|identifier)|id(str|num.*|\d+)"
-    r"|(node|row|record|serial|orig.*|old|new)?(index|no|nr|num|number)|node|row(name)?s?|level\d|\.+\d"
+    r".*(?<!pa)(?<!ac)(?<!lip)(?<!liqu)(?<!flu)(?<!sol)(?<!^b)ids?|id(str|num.*|\d+)|node|row(name)?s?|level\d"
+    r"|.*(idx|key|identifier|number|(?<!of)code|#)|(node|row|record|serial|orig.*|old|new)?(index|num)|\.+\d"
 )
+_ID_WORD = re.compile(r"^(?i:id)[\W_]|((^|[\W_])(?i:n[or])|[a-z]N[or])\.?$")  # id_user, Part No., PartNo
 _BY_NAME = {
     UNNAMED: "it has no name, like a row counter",
     "labels?": "another column is the label",
@@ -42,13 +43,13 @@ def leak(column: pd.Series, ids: np.ndarray, labels: np.ndarray | None, missing:
         return next(reason for pattern, reason in _BY_NAME.items() if re.fullmatch(pattern, name))
     if labels is None and not is_numeric(column) and re.fullmatch(_LIKE_LABEL, name):
         return "it may be the label, so name it with --label or --use"
-    values = _as_floats(column, missing)
-    if is_counter(values) or (re.fullmatch(COUNTER_NAMES, name) and _was_counter(values)):
+    values, are_numbers = _as_floats(column, missing)
+    if are_numbers and (is_counter(values) or (re.fullmatch(COUNTER_NAMES, name) and _was_counter(values))):
         return "it counts the rows"
-    ends_in_id = len(ids) >= FEWEST_ROWS and str(ids[-1]) == plain(values[-1])
+    ends_in_id = are_numbers and len(ids) >= FEWEST_ROWS and str(ids[-1]) == plain(values[-1])
     if ends_in_id and (values == pd.to_numeric(ids, errors="coerce")).all():
         return "it is a second id"
-    named_as_id = _ID_NAME.fullmatch(name) or re.match(r"(?i)id[\W_]", str(column.name))
+    named_as_id = are_numbers and (_ID_NAME.fullmatch(name) or _ID_WORD.search(str(column.name)))
     if named_as_id and not (values % 1 > 0).any() and column.nunique() > max(1, 0.95 * column.count()):
         return "it is a second id"
     for classes in () if labels is None else np.atleast_2d(labels.T):
@@ -57,13 +58,14 @@ def leak(column: pd.Series, ids: np.ndarray, labels: np.ndarray | None, missing:
     return None
 
 
-def _as_floats(column: pd.Series, missing: Sequence[str]) -> np.ndarray:
-    """Numbers as they are, even if held as text; any other cell by its category; a gap as NaN."""
+def _as_floats(column: pd.Series, missing: Sequence[str]) -> tuple[np.ndarray, bool]:
+    """The cells with NaN for a gap, and whether all are numbers. If not, each value gets a number."""
     if is_numeric(column):
-        return column.to_numpy(float, na_value=np.nan)
+        return column.to_numpy(float, na_value=np.nan), True
     codes, cells = pd.factorize(as_categories(column))
     gaps, values = cells.isin(["", *map(str.lower, missing)]), pd.to_numeric(cells, errors="coerce")
-    return np.where(gaps, np.nan, np.arange(len(cells)) if values[~gaps].hasnans else values)[codes]
+    are_numbers = not values[~gaps].hasnans
+    return np.where(gaps, np.nan, values if are_numbers else np.arange(len(cells)))[codes], are_numbers
 
 
 def _was_counter(values: np.ndarray) -> bool:

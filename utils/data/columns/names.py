@@ -8,8 +8,8 @@ from utils.errors import InputError
 
 ID_NAMES = "id|nodeid|node"
 WEIGHT_NAMES = "weights?|edgeweight|w"
-UNNAMED = r"unnamed:\d+"  # as pandas calls a column without a name
-COUNTER_NAMES = r"x(\.*\d)?|\.+1|v1|c0|(column|field)1|row.*|no\.?|#"  # as R, Spark and spreadsheets do
+UNNAMED = r"unnamed:[\d.]+"  # as pandas calls a column without a name
+COUNTER_NAMES = r"x(\.+\d)?|\.+1|v1|c0|(column|field)1|row.*|no\.?|#"  # as R, Spark and spreadsheets do
 
 # Neo4j writes `paper:ID(Papers)`, `:START_ID` and `age:int`; Gremlin `~from` and `age:Int(single)`.
 _ROLE = re.compile(r".*:(id|startid|endid|label|type|ignore)(\(.*\)|\{.*\})*")

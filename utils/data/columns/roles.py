@@ -31,7 +31,7 @@ PARTS |= dict.fromkeys(["val", "valid", "validation", "dev"], VAL)
 SPLIT_WORDS = PARTS | {"0": TRAIN, "1": VAL, "2": TEST}
 SPLIT_WORDS |= dict.fromkeys(["", "none", "-1", *map(str.lower, MISSING)], NO_SPLIT)
 FLAG_WORDS = dict.fromkeys(["1", "true", "yes"], True) | dict.fromkeys(["0", "false", "no", ""], False)
-_FLAG_NAME = re.compile(rf"(is|in|mask|split)?({'|'.join(PARTS)})(masks?|set|flag|split|nodes?)?")
+_FLAG_NAME = re.compile(rf"(is|in|mask|split)?({'|'.join(PARTS)})(masks?|set|flag|split|nodes?)?\d*")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,13 +116,13 @@ class NodeColumns:
 
     def _split(self) -> dict[str, Any]:
         flags, words = self._split_flags(), [name for name in self.free if self._holds_parts(name)]
+        marks = {*flags, *words}
+        if len({*flags.values()}) < len(flags):  # of several splits
+            flags = {}
         named = matching(self.free, "split")
         column = self.split or self._take((named or ([] if flags else words))[:1], "split")
-        if not column and len({*flags.values()}) == len(flags):
-            self._take([*flags], "split")
-        else:
-            words, flags = [*words, *flags], {}
-        if again := [name for name in self.free if name in words]:
+        self._take([] if column else [*flags], "split")
+        if again := [name for name in self.free if name in marks]:
             self.free = [name for name in self.free if name not in again]
             self.left_out["it marks a split"] = again
         if column:
@@ -150,8 +150,8 @@ class NodeColumns:
                 flags[name] = PARTS[match[2]]
             elif "mask" in match[0]:
                 raise InputError(f"The column {name!r} must hold 0 or 1. Mend it, or use --ignore.")
-        doubtful = matching(flags, "(is)?valid|val|validation|dev|test|testing|training")
-        return {} if len(doubtful) == len(flags) == 1 else flags
+        doubtful = matching(flags, r"((is)?valid|val|validation|dev|test|testing|training)\d*")
+        return {} if len(doubtful) == len(flags) and len({*flags.values()}) == 1 else flags
 
     def _holds_parts(self, name: str) -> bool:
         if is_numeric(column := self.frame[name]) or len(values := column.drop_duplicates()) > 20:

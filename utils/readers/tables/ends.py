@@ -31,6 +31,8 @@ def edge_columns(table: Table, ids: np.ndarray | None, chosen: EdgeChoices) -> t
     """Read the table. Return the names of its two ends, and of its weights if it has any."""
     if len(table.first_rows[0]) < 2:
         raise InputError(f"{table.name} has one column. Each row needs a source and a target.")
+    if "{'weight':" in table.first_rows[0]:
+        raise InputError(f"{table.name} holds dictionaries. Save it by networkx's write_weighted_edgelist.")
     header = table.has_names if isinstance(table, FrameTable) else _has_header(table.first_rows, ids, chosen)
     frame = table.read(header)
     source, target, weight = (

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import count
 from pathlib import Path
 
 import pandas as pd
@@ -51,8 +52,10 @@ def read_parquet(path: Path) -> pd.DataFrame:
 
 
 def column_names(header: Sequence[str], table: str) -> list[str]:
-    names = [name.strip() or f"Unnamed: {place}" for place, name in enumerate(header)]
+    # A table that pandas has read and saved again has both an empty name and "Unnamed: 0".
+    spare = (name for number in count() if (name := f"Unnamed: {number}") not in header)
+    names = [name.strip() or next(spare) for name in header]
     if len(names) > len(set(names)):
-        name, count = Counter(names).most_common(1)[0]
-        raise InputError(f"{table} has {count} columns named {name!r}. Give each a name of its own.")
+        name, times = Counter(names).most_common(1)[0]
+        raise InputError(f"{table} has {times} columns named {name!r}. Give each a name of its own.")
     return names

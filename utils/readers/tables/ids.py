@@ -39,16 +39,16 @@ def id_candidates(frame: pd.DataFrame, others: Sequence[str]) -> Iterator[str]:
 
 
 def id_column(nodes: Table, candidates: Iterator[str], edges: Table) -> str | None:
-    """The first candidate that holds most of what two columns of the first edges name; else the best."""
+    """The first candidate that holds about as much as any of what two columns of the first edges name."""
     columns = [pd.Series(cells, dtype=object) for cells in zip(*edges.first_rows[-99:], strict=True)][:20]
     shares = {}
     for name in candidates:
         ids = pd.unique(_exact(nodes.as_written(name)))
         found = np.split(positions(ids, pd.concat(columns)) >= 0, len(columns))
         shares[name] = sorted([0.0, *(float(cells.mean()) for cells in found)])[-2]
-        if shares[name] >= 0.5:
+        if shares[name] >= 0.9:
             break
-    return max(shares, key=shares.__getitem__) if any(shares.values()) else None
+    return next((name for name, share in shares.items() if share > 0.8 * max(shares.values())), None)
 
 
 def node_ids(column: pd.Series, origin: str) -> np.ndarray:
@@ -60,7 +60,7 @@ def node_ids(column: pd.Series, origin: str) -> np.ndarray:
     if (again := pd.Series(ids).duplicated()).any():
         raise InputError(
             f"The node id '{ids[again.argmax()]}' comes again in row {again.argmax() + 1:,} of {origin}. "
-            "Give each node once, or name the column of ids with --id."
+            "Give each node once, or add a column of ids and name it with --id."
         )
     return ids
 
