@@ -1,7 +1,7 @@
 """Graph attention (Veličković et al. 2018)."""
 
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeAlias
 
 import keras
 import tensorflow as tf
@@ -17,6 +17,8 @@ from utils.ops.random import Dropout, Rate
 from utils.ops.sparse import Features
 
 LEAKY_SLOPE = 0.2
+
+Outputs: TypeAlias = tf.Tensor | tuple[tf.Tensor, ...]
 
 
 @serializable
@@ -115,7 +117,7 @@ class GraphAttention(GraphLayer):
 
     def call(
         self, inputs: Inputs, training: bool = False, mask: Mask = None, return_attention: bool = False
-    ) -> tf.Tensor | tuple[tf.Tensor, ...]:
+    ) -> Outputs:
         if not return_attention:
             return super().call(inputs, training, mask)
         hop = self.hop(inputs, mask)
@@ -159,7 +161,7 @@ class GraphAttention(GraphLayer):
     def new_vectors(self, name: str) -> keras.Variable:
         return self.new_weight(name, [self.heads, self.units], glorot(self.units, 1))
 
-    def compute_output_spec(self, inputs: Inputs, return_attention: bool = False, **_: Any) -> Any:
+    def compute_output_spec(self, inputs: Inputs, return_attention: object = False, **_: object) -> Outputs:
         output = super().compute_output_spec(inputs)
         edges = keras.KerasTensor((None, len(output.shape)), "int64")
         alpha = keras.KerasTensor((None, self.heads), self.compute_dtype)

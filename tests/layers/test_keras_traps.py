@@ -12,7 +12,16 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 import tensorflow as tf
-from plain_formulas import FORMS, assert_close, attention_output, random_graph, randomized, sparse
+from plain_formulas import (
+    FORMS,
+    assert_close,
+    attention,
+    attention_output,
+    random_graph,
+    randomized,
+    sparse,
+    weights_of,
+)
 from scipy.special import log_softmax
 
 import dgi
@@ -124,11 +133,15 @@ def test_dgi_with_a_functional_encoder_embeds_one_graph(rng, uncompiled):
 
 def test_class_weights_go_in_the_dataset(rng, uncompiled):
     (x, adjacency), labels = random_graph(rng, 12), np.arange(12) % 3
-    graph, model = gat.Graph.from_arrays(adjacency, x, labels, train_mask=np.arange(12) < 8), gat.GAT(3)
+    graph = gat.Graph.from_arrays(adjacency, x, labels, train_mask=np.arange(12) < 8)
+    inputs = [keras.Input((None, 5)), keras.Input((None, None), sparse=True)]
+    model = keras.Model(inputs, gat.GraphAttention(3)(inputs))
     model.compile("adam", LOSS, run_eagerly=True)
     with pytest.raises(ValueError, match=r"graph_dataset\(.*class_weight="):
-        model.fit(gat.graph_dataset(graph, "train"), class_weight={0: 5})
-    losses = -log_softmax(model([x, graph.adjacency]), axis=1)[np.arange(12), labels]
+        model.fit(gat.graph_dataset(graph, "train"), class_weight={0: 5}, shuffle=False)
+    (mapped,) = gat.graph_dataset(graph, "train").map(lambda inputs, labels, weights: labels[0])
+    assert_close(mapped, labels)
+    losses = -log_softmax(model.layers[-1]([x, graph.adjacency]), axis=1)[np.arange(12), labels]
     loss = model.evaluate(gat.graph_dataset(graph, "train", class_weight={0: 5, 2: 0.5}), verbose=0)
     assert_close(loss, (losses * np.array([5, 1, 0.5])[labels])[:8].mean())
 
@@ -165,6 +178,21 @@ def test_graphs_of_any_sizes_come_unchanged_in_four_shapes(batch_size, width, rn
             assert_close(adjacency, np.pad(graph.adjacency.toarray(), (0, padding)))
             assert_close(mask, np.arange(len(x)) < size)
     assert len(shapes) == (3 if batch_size == 1 else 4) and not list(members)
+
+
+def test_a_compiled_fit_on_padded_graphs_takes_the_steps_of_unpadded_ones(rng):
+    arrays = [(*random_graph(rng, size), rng.integers(2, size=size)) for size in (6, 11, 8)]
+    graphs = [gat.Graph.from_arrays(a, x, y, train_mask=y >= 0, directed=True) for x, a, y in arrays]
+    model = randomized(gat.GAT(2, [], [1]), rng, (None, None, 5))
+    expected = weights_of(model)
+    for x, adjacency, labels in arrays:
+        with tf.GradientTape() as tape:
+            tape.watch(expected)
+            loss = LOSS(labels, attention(expected, x, adjacency)[0][:, 0]) * len(x) * 3 / 25
+        expected = {name: expected[name] - step for name, step in tape.gradient(loss, expected).items()}
+    model.compile(keras.optimizers.SGD(1.0), LOSS, jit_compile=True)
+    model.fit(gat.graph_dataset(graphs, "train"), shuffle=False, verbose=0)
+    assert_close(weights_of(model), expected)
 
 
 def test_a_dataset_checks_what_xla_would_not():

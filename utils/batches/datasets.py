@@ -1,6 +1,6 @@
 """Graphs as the `tf.data` streams that Keras's `fit`, `evaluate` and `predict` take."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import scipy.sparse as sp
@@ -46,12 +46,24 @@ def labelled_dataset(
         for label, weight in (class_weight or {}).items():
             weights[labels == label] *= weight
         elements.append((tuple(inputs), labels, weights))
-    return _dataset(elements)
+    return _explaining_class_weight(_dataset(elements))
 
 
 def unlabelled_dataset(graphs: Graph | Sequence[Graph], batch_size: int = 1) -> tf.data.Dataset:
     """Batches of `((features [B, N, D], adjacency [B, N, N], mask [B, N]),)`. Padding is masked out."""
     return _dataset([(inputs,) for _, inputs in _batches(_separate(graphs), batch_size)])
+
+
+def _explaining_class_weight(dataset: tf.data.Dataset) -> tf.data.Dataset:
+    """Keras applies `class_weight` by `map`, and refuses it beside sample weights without advice."""
+
+    def explained(map_func: Callable, *args: object, **kwargs: object) -> tf.data.Dataset:
+        if getattr(map_func, "__name__", "") == "class_weights_map_fn":
+            raise InputError('Weigh classes in the data: graph_dataset(graph, "train", class_weight=...).')
+        return tf.data.Dataset.map(dataset, map_func, *args, **kwargs)
+
+    dataset.map = explained
+    return dataset
 
 
 def _separate(graphs: Graph | Sequence[Graph]) -> list[Graph]:

@@ -47,7 +47,7 @@ class GraphLayer(TakesGraphs):
         super().__init__(autocast=False, **kwargs)
         self.units = checked_size("units", units)
         activation = next((name for name in TF_ACTIVATIONS if activation is getattr(tf.nn, name)), activation)
-        self.activation: Any = activation if activation == "prelu" else keras.activations.get(activation)
+        self.activation = activation if activation == "prelu" else keras.activations.get(activation)
         self.regularizer = keras.regularizers.get(regularizer)
         self.preprocessed = preprocessed
         self.seed_generator = keras.random.SeedGenerator()
@@ -78,7 +78,7 @@ class GraphLayer(TakesGraphs):
             raise ValueError(f"{self.name} was built for {self.edge_width} edge features, not {edge_width}.")
         return as_hop(inputs, node_mask(mask), self.width, self.sum_dtype, self.preprocessed)
 
-    def run(self, formula: Callable[..., Any], hop: Hop, training: bool) -> Any:
+    def run(self, formula: Callable, hop: Hop, training: bool) -> tf.Tensor | list[tf.Tensor]:
         """Apply a method that has the arguments of `propagate`."""
         key = next_key(self.seed_generator) if training else None
         drops = [Dropout.of(getattr(self, rate), key, stream) for stream, rate in enumerate(self.rates)]
@@ -86,7 +86,7 @@ class GraphLayer(TakesGraphs):
         program = formula if isinstance(hop.block, DenseBlock) else self._program(formula)
         return program(self, hop.x, hop.block, hop.edge_features, *drops)
 
-    def _program(self, formula: Callable[..., Any]) -> Program:
+    def _program(self, formula: Callable) -> Program:
         ours = keras.saving.get_registered_name(type(self)).startswith("gat_dgi>")
         if not ours or self.activation not in ("prelu", *vars(keras.activations).values()):
             return self._own_program(formula)  # a user's subclass or activation may depend on anything
@@ -106,7 +106,7 @@ class GraphLayer(TakesGraphs):
         return Projection(x, by_head, block, drop, self.compute_dtype)
 
     def activate(self, x: tf.Tensor) -> tf.Tensor:
-        if self.activation == "prelu":
+        if isinstance(self.activation, str):  # only "prelu" stays a name
             return prelu(x, tf.convert_to_tensor(self.slope))
         return elu(x) if self.activation is keras.activations.elu else self.activation(x)
 
@@ -129,7 +129,7 @@ class GraphLayer(TakesGraphs):
     def compute_output_shape(self, input_shape: Sequence[Shape]) -> Shape:
         return (*input_shape[0][:-1], self.output_width)
 
-    def compute_output_spec(self, inputs: Inputs, **_: Any) -> keras.KerasTensor:
+    def compute_output_spec(self, inputs: Inputs, **_: object) -> keras.KerasTensor:
         return keras.KerasTensor(self.compute_output_shape([inputs[0].shape]), self.compute_dtype)
 
     def get_config(self) -> dict[str, Any]:
@@ -150,8 +150,6 @@ class GraphModel(TakesGraphs, keras.Model):
         self.autocast = False
 
     def fit(self, x: Any = None, *args: Any, **kwargs: Any) -> keras.callbacks.History:
-        if isinstance(x, tf.data.Dataset) and kwargs.get("class_weight"):
-            raise ValueError('Weigh classes in the data: graph_dataset(graph, "train", class_weight=...).')
         if isinstance(x, list | tuple) and len(getattr(x[0], "shape", ())) == 2:
             kwargs["shuffle"] = False  # Keras would shuffle the adjacency's rows, but not its columns
         return super().fit(x, *args, **kwargs)
@@ -180,7 +178,7 @@ class GraphStack(GraphModel):
     def compute_output_shape(self, input_shape: Sequence[Shape]) -> Shape:
         return self.hops[-1].compute_output_shape(input_shape)
 
-    def compute_output_spec(self, inputs: Inputs, **_: Any) -> keras.KerasTensor:
+    def compute_output_spec(self, inputs: Inputs, **_: object) -> keras.KerasTensor:
         return self.hops[-1].compute_output_spec(inputs)
 
 

@@ -1,7 +1,7 @@
 """From an adjacency in any form that users hold to a block."""
 
 import math
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -52,9 +52,9 @@ def given_entries(prepared: SparseBlock) -> Size:
     return length(prepared.present) - prepared.num_receivers - length(prepared.matrix.padding)
 
 
-def as_tensor(value: Any) -> Any:
+def as_tensor(value: Input) -> Tensor:
     """Arrays and SciPy matrices as tensors. A sparse matrix keeps the stored order of its entries."""
-    if sp.issparse(value):
+    if isinstance(value, sp.sparray | sp.spmatrix):
         entries = value.tocoo()
         return tf.SparseTensor(np.column_stack(entries.coords).astype(np.int64), entries.data, entries.shape)
     return tf.convert_to_tensor(value) if isinstance(value, np.ndarray | tf.Variable) else value
