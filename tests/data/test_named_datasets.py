@@ -9,9 +9,11 @@ import zipfile
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pooch
+import psutil
 import pytest
 import scipy.sparse as sp
 
@@ -48,7 +50,7 @@ def graphsage_zip(extra="ppi/README"):
 def server(tmp_path, monkeypatch):
     """Stands in for both download sites, on loopback, with an empty cache and no data folder."""
     site = SimpleNamespace(
-        files=planetoid("citeseer"), requests=[], missing_bytes=0, cache=tmp_path / "cache"
+        files=planetoid("citeseer"), requests=[], broken_transfers=0, cache=tmp_path / "cache"
     )
 
     class Handler(BaseHTTPRequestHandler):
@@ -56,7 +58,8 @@ def server(tmp_path, monkeypatch):
             site.requests.append(self.path)
             body = site.files.get(self.path[1:], b"")
             self.send_response(200 if body else 404)
-            self.send_header("Content-Length", str(len(body) + site.missing_bytes))
+            missing_bytes = len(site.requests) <= site.broken_transfers
+            self.send_header("Content-Length", str(len(body) + missing_bytes))
             self.end_headers()
             self.wfile.write(body)
 
@@ -95,9 +98,30 @@ def test_an_altered_download_is_refused(server):
     assert not list(server.cache.iterdir())
 
 
-def test_a_failed_download_says_which_files_go_where(server):
-    with pytest.raises(InputError, match="fetch reddit.zip from http.*put them in .*cache.*--data-dir"):
+def test_a_broken_transfer_is_tried_again(server):
+    server.broken_transfers = 2
+    assert load_dataset("citeseer").num_nodes == 5
+    assert server.requests[:4] == ["/ind.citeseer.y"] * 3 + ["/ind.citeseer.allx"]
+
+
+def test_a_download_outlasts_a_lack_of_memory(server, monkeypatch):
+    server.files["ppi.zip"] = graphsage_zip()
+    monkeypatch.setattr(json, "loads", Mock(side_effect=MemoryError))
+    with pytest.raises(InputError, match="ran out of memory"):
+        load_dataset("ppi")
+    assert (server.cache / "ppi.zip").read_bytes() == server.files["ppi.zip"]
+
+
+def test_reddits_published_size_is_checked_before_the_download(server, monkeypatch):
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=3 * 10**9))
+    with pytest.raises(InputError, match="Reading reddit needs about 4.1 GB"):
         load_dataset("reddit")
+    assert not server.requests
+
+
+def test_a_failed_download_says_which_files_go_where(server):
+    with pytest.raises(InputError, match="fetch ppi.zip from http.*put them in .*cache.*--data-dir"):
+        load_dataset("ppi")
 
 
 def test_graphsage_download_is_checked_by_its_counts(server, monkeypatch):
@@ -110,7 +134,7 @@ def test_graphsage_download_is_checked_by_its_counts(server, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("body", "missing_bytes", "message"),
+    ("body", "broken_transfers", "message"),
     [
         (graphsage_zip(), 10, "Could not download"),
         (graphsage_zip()[:-30], 0, "not a zip file"),
@@ -118,8 +142,8 @@ def test_graphsage_download_is_checked_by_its_counts(server, monkeypatch):
     ],
     ids=["cut off", "damaged", "path out"],
 )
-def test_a_bad_archive_leaves_nothing_in_the_cache(server, body, missing_bytes, message):
-    server.files["ppi.zip"], server.missing_bytes = body, missing_bytes
+def test_a_bad_archive_leaves_nothing_in_the_cache(server, body, broken_transfers, message):
+    server.files["ppi.zip"], server.broken_transfers = body, broken_transfers
     with pytest.raises(InputError, match=message):
         load_dataset("ppi")
     assert not list(server.cache.iterdir())
