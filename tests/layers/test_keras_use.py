@@ -28,14 +28,14 @@ def labelled_graph(rng, size):
     return gat.Graph.from_arrays(adjacency, x, labels, train_mask=train, val_mask=~train, directed=True)
 
 
-def functional(sparse_features=False):
-    inputs = [keras.Input((None, 5), sparse=sparse_features), keras.Input((None, None), sparse=True)]
+def functional():
+    inputs = [keras.Input((None, 5)), keras.Input((None, None), sparse=True)]
     return keras.Model(inputs, gat.GraphAttention(2, in_drop=0.1)(inputs))
 
 
-def compiled(model, **options):
+def compiled(model):
     loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
-    model.compile(keras.optimizers.Adam(0.05), loss, weighted_metrics=["accuracy"], **options)
+    model.compile(keras.optimizers.Adam(0.05), loss, weighted_metrics=["accuracy"])
     return model
 
 
@@ -166,17 +166,6 @@ def test_heads_in_a_functional_model_drop_in_training_only(rng, uncompiled):
         assert not np.allclose(output, dropped, atol=1e-3)
 
 
-def test_fit_under_xla_with_the_global_mixed_policy(rng):
-    keras.config.set_dtype_policy("mixed_float16")
-    try:
-        model = compiled(functional(), jit_compile=True)
-    finally:
-        keras.config.set_dtype_policy("float32")
-    data = gat.graph_dataset([labelled_graph(rng, size) for size in (12, 9)], "train")
-    losses = model.fit(data, epochs=15, shuffle=False, verbose=0).history["loss"]
-    assert model.jit_compile and model.output.dtype == "float16" and losses[-1] < 0.8 * losses[0]
-
-
 def test_evaluate_and_predict_on_graphs_of_different_sizes(rng, uncompiled):
     graphs, model = [labelled_graph(rng, size) for size in (12, 9, 14)], compiled(functional())
     logits = [attention_output(model.layers[-1], g.features, g.adjacency.toarray()) for g in graphs]
@@ -218,15 +207,20 @@ def test_a_set_of_graphs_is_cut_into_padded_batches():
             gat.graph_dataset(graph, split)
 
 
-def test_dgi_fit_under_xla(rng):
+def test_dgi_fit_under_xla_with_the_global_mixed_policy(rng):
     def two_cliques(size):
         side = np.arange(size) < size // 2
         return dgi.Graph.from_arrays(side == side[:, np.newaxis], np.eye(2)[1 * side])
 
-    model = dgi.DGI(8, dgi.FlipEdges(0.05, shuffle=True))
-    model.compile(keras.optimizers.Adam(0.05), jit_compile=True)
+    keras.config.set_dtype_policy("mixed_float16")
+    try:
+        model = dgi.DGI(gat.GraphAttention(8, in_drop=0.05), dgi.FlipEdges(0.05, shuffle=True))
+        model.compile(keras.optimizers.Adam(0.05), jit_compile=True)
+    finally:
+        keras.config.set_dtype_policy("float32")
     data = dgi.graph_dataset([two_cliques(size) for size in (14, 11)], batch_size=2)
     losses = model.fit(data, epochs=50, shuffle=False, verbose=0).history["loss"]
+    assert model.jit_compile and model.encoder.compute_dtype == "float16"
     assert losses[0] == pytest.approx(np.log(2), abs=0.05) and np.mean(losses[-10:]) < 0.55
 
 

@@ -11,7 +11,7 @@ CHUNK_WIDTHS = (1, 2, 3, 4, 6, 8, 12, 16)
 SCATTER_COST = 14
 # Each slot of a chunk makes the program longer to compile, which counts as this many rows. (`tiny`)
 SLOT_COST = 500
-# With more further chunks to a row, those that read nearby columns run together, from the cache. (`dgi-cora`)
+# With more further chunks to a row, those of nearby columns run together, from the cache. (`dgi-pubmed`)
 LONG_ROW_CHUNKS = 4
 # XLA vectorises a loop over narrow rows only if they divide evenly among its threads. A multiple of this
 # number of entries suits the usual numbers of cores. (`gat-pubmed`)
@@ -52,7 +52,7 @@ SMALL_INPUT, SMALL_BATCH = 1 << 12, 1 << 13
 # Batches
 
 # `graph_dataset` pads a batch to the largest of its kind. Those this many times smaller than the largest of
-# all start a new kind. Keras compiles once for each, and for a short last batch. (`fit` over MUTAG)
+# all start a new kind. Keras compiles once for each, and for a short last batch. (`fit` over PROTEINS)
 DATASET_SIZE_RATIOS = (3, 9)
 # With more entries in the average graph, steps are long enough to repay layouts and programs for more sizes.
 # (`gat-ppi` above, `small-graphs` below)
