@@ -168,8 +168,8 @@ def test_captions_are_no_classes(read_from_any):
 
 
 def test_categories_are_one_hot_and_rare_ones_share_a_column(read_from_any):
-    graph = read_from_any(NODES.assign(coat=["striped", " Long", *np.resize(["short", "long"], SIZE - 2)]))
-    assert graph.feature_names[2:] == ("coat=long", "coat=short", "coat=(Other)")
+    graph = read_from_any(NODES.assign(coat=["odd", " So\xa0Long", *["up", "so long"] * (SIZE // 2 - 1)]))
+    assert graph.feature_names[2:] == ("coat=so long", "coat=up", "coat=(Other)")
     assert graph.features[:3, 2:].tolist() == [[0, 0, 1], [1, 0, 0], [0, 1, 0]]
 
 

@@ -92,6 +92,23 @@ def test_an_end_written_as_a_float_matches_among_ids_of_text(read_made_up):
     assert arcs(graph) == [("2", "007"), ("2", "x")]
 
 
+def test_ids_that_are_all_written_as_floats_are_whole_numbers(read_made_up):
+    assert read_made_up(nodes=NODES.astype({"id": float})).ids.tolist() == NODES.id.tolist()
+    older = read_made_up("1.0 2.0\n", None, feature_names=["node is 0.0", "node is 1.0", "node is 2.0"])
+    assert older.features.toarray().tolist() == [[0, 1, 0], [0, 0, 1]]
+
+
+@pytest.mark.parametrize("nodes", [NODES, None], ids=["with nodes", "alone"])
+@pytest.mark.parametrize("gap", ["#N/A", "#REF!", "NA"])
+def test_a_failed_lookup_is_no_comment_and_no_node(read_made_up, gap, nodes):
+    with pytest.raises(InputError, match=repr(gap)):
+        read_made_up(f"{EDGES.to_csv(index=False)}{gap},1\n", nodes)
+
+
+def test_a_word_among_numbered_nodes_is_pointed_out(read_made_up):
+    assert "is 'root'. It counts as a node" in read_made_up(headless(EDGES) + "root 1", None).summary()
+
+
 def test_a_node_may_be_called_total(read_made_up):
     assert read_made_up("a,total\n", "id,species\na,p\ntotal,q\n").ids.tolist() == ["a", "total"]
 

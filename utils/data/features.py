@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
+from utils.data.spelling import plain
 from utils.errors import InputError
 
 Matrix: TypeAlias = np.ndarray | sp.csr_array
@@ -73,7 +74,11 @@ def id_features(ids: np.ndarray, names: Sequence[str]) -> tuple[sp.csr_array, Se
     """One-hot ids for a graph without features. With an earlier graph's `names`, new nodes get zeros."""
     own_names = [f"{ID_FEATURE_PREFIX}{id}" for id in ids.astype(np.dtypes.StringDType())]
     column_of = {name: column for column, name in enumerate(sorted(names or own_names))}
-    columns = np.array([column_of.get(name, -1) for name in own_names])
+    # Version 0.1.0 kept an id such as 2.0 as written.
+    by_number = {plain(name.removeprefix(ID_FEATURE_PREFIX)): column_of[name] for name in names}
+    columns = np.array(
+        [column_of.get(name, by_number.get(str(id), -1)) for id, name in zip(ids, own_names, strict=True)]
+    )
     rows = np.flatnonzero(columns >= 0)
     ones = np.ones(len(rows), np.float32)
     return sp.csr_array((ones, (rows, columns[rows])), shape=(len(ids), len(column_of))), list(column_of)

@@ -8,7 +8,7 @@ from utils.data.columns.cells import numbers
 from utils.data.graph import Graph
 from utils.data.labels import number_classes, too_many_classes
 from utils.errors import InputError
-from utils.readers.tables.delimited import TextTable
+from utils.readers.tables.delimited import COMMENT, TextTable
 from utils.readers.tables.edges import read_edges
 from utils.readers.tables.ends import EdgeChoices
 from utils.readers.tables.ids import node_ids
@@ -25,7 +25,7 @@ def read_linqs(path: Path, *, directed: bool = False, seed: int = 0) -> Graph:
     labels, class_names, notes = number_classes(table.as_written(str(width)))
     if reason := too_many_classes(labels, class_names):
         raise InputError(f"The last column of {table.path} is no label: {reason}. End each row in a class.")
-    links = TextTable(path.with_suffix(".cites"), rb"[#%]")
+    links = TextTable(path.with_suffix(".cites"), COMMENT)
     adjacency, _ = read_edges(links, ids, EdgeChoices(), drop_unknown=True, id_origin=table.name)
     return Graph.from_arrays(
         adjacency.T,  # a row is the cited node, then the citing one

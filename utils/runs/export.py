@@ -61,7 +61,8 @@ def _places(categories: tf.Tensor, encoding: Encoding) -> list[tf.Tensor]:
     """Each cell's place among its column's categories, or -1. It is spelled as the readers spell it."""
     places = []
     for column, values in enumerate(encoding.categories.values()):
-        cells = tf.strings.lower(tf.strings.strip(categories[:, column]), encoding="utf-8")
+        spaced = tf.strings.regex_replace(categories[:, column], r"[\s\p{Z}]+", " ")
+        cells = tf.strings.lower(tf.strings.strip(spaced), encoding="utf-8")
         equal = tf.strings.regex_replace(cells, r"^(0|-?[1-9]\d*)\.0*$", r"\1")[:, None] == values
         places.append(tf.where(tf.reduce_any(equal, 1), tf.argmax(equal, 1), -1))
     return places

@@ -26,7 +26,7 @@ def as_text(column: pd.Series, spell: Callable[[object], str] = lambda cell: str
 
 
 def as_categories(column: pd.Series) -> pd.Series:
-    return as_text(column, lambda cell: plain(cell).lower())
+    return as_text(column, lambda cell: " ".join(plain(cell).lower().split()))
 
 
 def is_counter(values: np.ndarray) -> bool:
@@ -53,7 +53,7 @@ def numbers(
     problems = []
     for column in np.flatnonzero(bad.any(axis=0)):
         cell = frame.iat[row := bad[:, column].argmax(), column]
-        found = "is empty" if pd.isna(cell) else f"holds {str(cell)[:40]!r}"
+        found = "has no value" if pd.isna(cell) else f"holds {str(cell)[:40]!r}"
         node = "" if ids is None else f" (node {ids[row]})"
         problems.append(f"{frame.columns[column]!r} {found} in row {row + 1:,}{node}")
     if problems:

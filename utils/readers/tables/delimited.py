@@ -21,13 +21,15 @@ from utils.readers.tables.frames import SAMPLE_ROWS, column_names
 
 EXPECTED = "a table with the same number of cells in each row, split by commas, tabs, semicolons or spaces"
 DELIMITERS = "\t;,|"  # commas after semicolons, beside which they are decimal marks
+# A mark, unless it starts a spreadsheet's error. Where ids may start with one too, a space must follow.
+COMMENT, SPACED_COMMENT = rb"[#%](?!N/A|[A-Z/0]+[!?])", rb"[#%] "
 _QUOTED = rb'(?<![^\s,;|])"(?:[^"]++|"")*+"'  # a cell, which may hold several lines
 
 
 class TextTable:
     """A text file, possibly compressed. `first_rows` start below any title and comments."""
 
-    def __init__(self, path: str | Path, comment: bytes = rb"[#%] ") -> None:
+    def __init__(self, path: str | Path, comment: bytes = SPACED_COMMENT) -> None:
         self.path, self.name, self.notes = Path(path), Path(path).name, list[str]()
         with reading(path, EXPECTED):
             self._data = table_text(self.path)

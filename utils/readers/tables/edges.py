@@ -30,7 +30,7 @@ def read_edges(
     """
     names, weight = edge_columns(table, ids, chosen)
     ends = [table.as_written(name) for name in names]
-    ids = ids_named_by(ends) if ids is None else ids
+    ids = ids_named_by(ends, table) if ids is None else ids
     if len(ids) == 0:
         raise InputError(f"{table.name} has no edges, and there is no node table. Give one with --nodes.")
     with ThreadPoolExecutor() as pool:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from utils.data.columns.cells import as_text, is_counter
 from utils.data.columns.names import COUNTER_NAMES, ID_NAMES, UNNAMED, matching
-from utils.data.spelling import plain
+from utils.data.spelling import MISSING, plain
 from utils.errors import InputError
 from utils.readers.tables.delimited import TextTable
 from utils.readers.tables.frames import FrameTable
@@ -65,13 +65,19 @@ def node_ids(column: pd.Series, origin: str) -> np.ndarray:
     return ids
 
 
-def ids_named_by(ends: Sequence[pd.Series]) -> np.ndarray:
-    """Sorted. If all are whole numbers, `2.0` and `2` are one."""
+def ids_named_by(ends: Sequence[pd.Series], edges: Table) -> np.ndarray:
+    """The nodes of a graph without a node table, sorted."""
     if all(end.dtype == np.int64 and end.min() >= 0 for end in ends):
         return np.sort(pd.unique(np.concatenate(ends)))
     text = {*chain(*(as_text(end.drop_duplicates()) for end in ends))} - {""}
-    if all(map(_PLAIN_INTEGER.fullmatch, whole := {*map(plain, text)})):
-        return np.sort(np.array([*map(int, whole)], np.int64))
+    words = sorted(cell for cell in text if not _PLAIN_INTEGER.fullmatch(plain(cell)))
+    if not words:
+        return np.unique(np.array([int(plain(cell)) for cell in text], np.int64))
+    if 10 * len(words) < len(text):
+        found = f"Among the numbered nodes of {edges.name} is {words[0][:40]!r}."
+        if words[0].lower() in map(str.lower, MISSING) or words[0].startswith("#"):
+            raise InputError(f"{found} Mend those rows or, if it is a node, list the nodes with --nodes.")
+        edges.notes.append(f"{found} It counts as a node.")
     return np.array(sorted(text), object)
 
 
@@ -96,8 +102,11 @@ def positions(ids: np.ndarray, column: pd.Series) -> np.ndarray:
 
 
 def _exact(column: pd.Series) -> np.ndarray:
-    """Integers if that changes no id, so that the order of ids does not hang on how they were parsed."""
+    """Integers if all ids are whole numbers that stay distinct, however they were parsed. Else text."""
     if column.dtype == np.int64 and 0 <= column.min() <= column.max() < 10**18:
         return column.to_numpy()
     text = (as_text(column, plain) if column.dtype.kind == "f" else as_text(column)).to_numpy()
-    return text.astype(np.int64) if all(map(_PLAIN_INTEGER.fullmatch, text)) else text
+    if all(_PLAIN_INTEGER.fullmatch(plain(cell)) for cell in text):
+        whole = np.array([int(plain(cell)) for cell in text], np.int64)
+        return whole if len({*whole}) == len({*text}) else text
+    return text

@@ -13,7 +13,7 @@ from utils.data.features import are_id_features
 from utils.data.graph import Graph
 from utils.errors import InputError
 from utils.readers.arrays import read_feature_file
-from utils.readers.tables.delimited import TextTable
+from utils.readers.tables.delimited import COMMENT, SPACED_COMMENT, TextTable
 from utils.readers.tables.edges import read_edges
 from utils.readers.tables.ends import EdgeChoices
 from utils.readers.tables.frames import FrameTable, read_parquet
@@ -62,11 +62,11 @@ def read_tables(
     parts: dict[str, Any]
     bare = False
     if nodes is None:
-        edge_table, id_origin = _opened(edges, "edges", rb"[#%]"), f"the row numbers of {features}"
+        edge_table, id_origin = _opened(edges, "edges", COMMENT), f"the row numbers of {features}"
         ids = None if matrix is None else np.arange(matrix.shape[0])
         parts = {"ids": ids, "features": matrix, "feature_names": feature_names, "notes": [], "seed": seed}
     else:
-        table = _opened(nodes, "nodes", rb"[#%] ", INDEX)
+        table = _opened(nodes, "nodes", SPACED_COMMENT, INDEX)
         choices = Choices(
             label=label,
             split=split,
@@ -110,7 +110,7 @@ def _id_and_edges(nodes: Table, id: str | None, edges: Source, choices: Choices)
     named = named_columns(frame, id, f"for --id in {nodes.name}")
     likeliest = named[0] if named else next(id_candidates(frame, others), frame.columns[0])
     hashtags = frame[likeliest].dtype.kind == "O" and frame[likeliest].astype(str).str.match("[#%]").any()
-    table = _opened(edges, "edges", rb"[#%] " if hashtags else rb"[#%]")
+    table = _opened(edges, "edges", SPACED_COMMENT if hashtags else COMMENT)
     id = likeliest if named else id_column(nodes, id_candidates(frame, others), table) or likeliest
     if not named and not matching([id], ID_NAMES):
         nodes.notes.append(f"Took the column {id!r} for the node ids. --id names another.")
