@@ -55,7 +55,7 @@ def gat_sampled(inputs: Training) -> Call:
     starts, senders = (torch.from_numpy(part).long() for part in (adjacency.indptr, adjacency.indices))
     graph = dgl.graph(("csc", (starts, senders, [])), num_nodes=adjacency.shape[0])
     sampler = dgl.dataloading.NeighborSampler(list(inputs.recipe.fanouts))
-    trainer = torch_work.Trainer(torch_work.GAT(DGL, inputs), inputs.recipe)
+    trainer = torch_work.Trainer(DGL.model(inputs), inputs.recipe)
     features, labels = torch.from_numpy(dense(inputs.features)), torch.from_numpy(inputs.labels).long()
     rng, candidates = np.random.default_rng(0), np.flatnonzero(inputs.train_mask)
 

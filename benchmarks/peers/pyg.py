@@ -56,7 +56,7 @@ layer = partial(torch_work.layer, PYG)
 
 
 def gat_sparse_features(inputs: Training) -> Call:
-    model = torch_work.GAT(PYG, inputs)
+    model = PYG.model(inputs)
     model.dropouts[0] = nn.Identity()
     model.layers[0].lin = SparseProjection(model.layers[0].lin, inputs.recipe.dropout)
     return torch_work.gat(PYG, inputs, model, csr_tensor(sp.csr_array(inputs.features)))

@@ -17,11 +17,17 @@ from benchmarks.inputs import Layer, Recipe, Training, dense, with_self_loops
 from benchmarks.timing import Call, Work
 
 
+# (inputs, units, heads, dropout on coefficients, concatenate) -> a module of (features, graph)
+Attention = Callable[[int, int, int, float, bool], nn.Module]
+
+
 @dataclass(frozen=True)
 class Library:
     graph: Callable[[sp.csr_array], Any]
-    # (inputs, units, heads, dropout on coefficients, concatenate) -> a module of (features, graph)
-    attention: Callable[[int, int, int, float, bool], nn.Module]
+    attention: Attention
+
+    def model(self, inputs: Training) -> "GAT":
+        return GAT(self.attention, inputs.recipe, inputs.features.shape[1], inputs.num_outputs)
 
 
 @dataclass(frozen=True)
@@ -33,15 +39,12 @@ class Batch:
 
 
 class GAT(nn.Module):
-    def __init__(self, library: Library, inputs: Training) -> None:
+    def __init__(self, attention: Attention, recipe: Recipe, width: int, outputs: int) -> None:
         super().__init__()
-        recipe, width = inputs.recipe, inputs.features.shape[1]
         self.layers, self.dropouts, self.skips = nn.ModuleList(), nn.ModuleList(), nn.ModuleDict()
-        for i, (units, heads) in enumerate(
-            zip((*recipe.hid_units, inputs.num_outputs), recipe.n_heads, strict=True)
-        ):
+        for i, (units, heads) in enumerate(zip((*recipe.hid_units, outputs), recipe.n_heads, strict=True)):
             hidden = i < len(recipe.hid_units)
-            self.layers.append(library.attention(width, units, heads, recipe.dropout, hidden))
+            self.layers.append(attention(width, units, heads, recipe.dropout, hidden))
             self.dropouts.append(nn.Dropout(recipe.dropout))
             if recipe.residual and hidden and i > 0:
                 self.skips[str(i)] = nn.Linear(width, units * heads)
@@ -54,29 +57,41 @@ class GAT(nn.Module):
         return x
 
 
+class DGI(nn.Module):
+    def __init__(self, convolution: nn.Module, width: int) -> None:
+        super().__init__()
+        self.convolution, self.prelu = convolution, nn.PReLU()
+        self.bilinear = nn.Linear(width, width, bias=False)
+
+    def forward(self, features: Tensor, graph: Any) -> Tensor:
+        shuffled = features.index_select(0, torch.randperm(len(features), device=features.device))
+        positive, negative = (self.prelu(self.convolution(x, graph)) for x in (features, shuffled))
+        summary = self.bilinear(positive.mean(0).sigmoid())
+        return F.softplus(torch.cat([-(positive @ summary), negative @ summary])).mean()
+
+
 class Trainer:
     def __init__(self, model: nn.Module, recipe: Recipe) -> None:
-        self.model, self.optimizer = model, _adam(model, recipe)
+        self.model, self.optimizer = model, adam(model, recipe)
 
     def update(self, batch: Batch) -> float:
-        self.model.train()
-        return _descend(self.optimizer, self._forward(batch)[1])
+        return descend(self.optimizer, classify(self.model.train(), batch)).item()
 
     @torch.no_grad()
     def validate(self, batch: Batch) -> tuple[float, float]:
-        self.model.eval()
-        logits, loss = self._forward(batch)
+        logits = self.model.eval()(batch.features, batch.graphs)[batch.rows]
         predictions = logits.argmax(1) if batch.labels.ndim == 1 else logits > 0
-        return loss.item(), (predictions == batch.labels).float().mean().item()
+        return _cross_entropy(logits, batch.labels).item(), (
+            predictions == batch.labels
+        ).float().mean().item()
 
-    def _forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        logits = self.model(batch.features, batch.graphs)[batch.rows]
-        loss = F.cross_entropy if batch.labels.ndim == 1 else F.binary_cross_entropy_with_logits
-        return logits, loss(logits, batch.labels)
+
+def classify(model: nn.Module, batch: Batch) -> Tensor:
+    return _cross_entropy(model(batch.features, batch.graphs)[batch.rows], batch.labels)
 
 
 def gat(library: Library, inputs: Training, model: GAT | None = None, features: Tensor | None = None) -> Call:
-    trainer = Trainer(GAT(library, inputs) if model is None else model, inputs.recipe)
+    trainer = Trainer(library.model(inputs) if model is None else model, inputs.recipe)
     features = torch.from_numpy(dense(inputs.features)) if features is None else features
     graphs = [library.graph(with_self_loops(inputs.adjacency))] * len(inputs.recipe.n_heads)
     train, val = (
@@ -88,7 +103,7 @@ def gat(library: Library, inputs: Training, model: GAT | None = None, features: 
 
 def gat_batches(library: Library, inputs: Training) -> Work:
     """The batches are put together once, so no epoch pays for shuffling or collating them."""
-    trainer = Trainer(GAT(library, inputs), inputs.recipe)
+    trainer = Trainer(library.model(inputs), inputs.recipe)
     train, val = (list(_batches(library, inputs, mask)) for mask in (inputs.train_mask, inputs.val_mask))
     return Work(
         lambda: ([trainer.update(batch) for batch in train], [trainer.validate(batch) for batch in val]),
@@ -97,19 +112,9 @@ def gat_batches(library: Library, inputs: Training) -> Work:
 
 
 def dgi(convolution: nn.Module, graph: Any, inputs: Training) -> Call:
-    features, width = torch.from_numpy(dense(inputs.features)), inputs.recipe.hid_units[0]
-    prelu, bilinear = nn.PReLU(), nn.Linear(width, width, bias=False)
-    optimizer = _adam(nn.ModuleList([convolution, prelu, bilinear]), inputs.recipe)
-    targets = torch.tensor([1.0, 0.0]).repeat_interleave(len(features))
-
-    def epoch() -> float:
-        shuffled = features.index_select(0, torch.randperm(len(features)))
-        positive, negative = (prelu(convolution(x, graph)) for x in (features, shuffled))
-        summary = bilinear(positive.mean(0).sigmoid())
-        scores = torch.cat([positive @ summary, negative @ summary])
-        return _descend(optimizer, F.binary_cross_entropy_with_logits(scores, targets))
-
-    return epoch
+    features, model = torch.from_numpy(dense(inputs.features)), DGI(convolution, inputs.recipe.hid_units[0])
+    optimizer = adam(model, inputs.recipe)
+    return lambda: descend(optimizer, model(features, graph)).item()
 
 
 def layer(library: Library, inputs: Layer) -> Call:
@@ -143,12 +148,18 @@ def _targets(labels: np.ndarray, mask: np.ndarray) -> tuple[Tensor, Tensor]:
     return torch.from_numpy(np.flatnonzero(mask)), torch.tensor(labels[mask], dtype=dtype)
 
 
-def _adam(model: nn.Module, recipe: Recipe) -> torch.optim.Adam:
-    return torch.optim.Adam(model.parameters(), recipe.lr, weight_decay=recipe.l2_coef, fused=True)
+def _cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
+    return (F.cross_entropy if labels.ndim == 1 else F.binary_cross_entropy_with_logits)(logits, labels)
 
 
-def _descend(optimizer: torch.optim.Optimizer, loss: Tensor) -> float:
+def adam(model: nn.Module, recipe: Recipe, capturable: bool = False) -> torch.optim.Adam:
+    return torch.optim.Adam(
+        model.parameters(), recipe.lr, weight_decay=recipe.l2_coef, fused=True, capturable=capturable
+    )
+
+
+def descend(optimizer: torch.optim.Optimizer, loss: Tensor) -> Tensor:
     optimizer.zero_grad()
     loss.backward()
     optimizer.step()
-    return loss.item()
+    return loss.detach()
