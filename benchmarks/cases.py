@@ -74,7 +74,7 @@ PAPERS = Suite(
         Case("dgi-cora", "DGI, Cora", "dgi", _dataset("cora", _dgi(512)), turns=3),
         Case("dgi-citeseer", "DGI, Citeseer", "dgi", _dataset("citeseer", _dgi(512))),
         Case("dgi-pubmed", "DGI, Pubmed", "dgi", _dataset("pubmed", _dgi(256))),
-        Case("probes", "All 50 probes on Cora, with compiling", "probes", _dataset("cora", GAT), ("ours",)),
+        Case("probes", "All 50 probes on Cora", "probes", _dataset("cora", GAT), ("ours",)),
     ),
 )
 

@@ -7,11 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from gat.api import RECIPES, Graph, Recipe, load_dataset, read_graph
-from gat.training import Trainer
+from gat.api import RECIPES, Graph, Recipe, load_dataset, read_graph, train
 from utils.data.edges import edge_list
 
-SEEDS = range(3)
+RUNS = 3
 SKIPS = Recipe(skip_everywhere=True, keeps_on=("loss",), lr=0.01)
 CANDIDATES = {
     "Cora's recipe": RECIPES["cora"].changed(epochs=1000),
@@ -34,8 +33,8 @@ def generated(same_class: float, nodes: int = 1500, classes: int = 4) -> Graph:
 
 
 def validation_score(graph: Graph, recipe: Recipe) -> float:
-    trainer = Trainer(replace(graph, test_mask=np.zeros_like(graph.test_mask)), recipe)
-    return statistics.fmean(trainer.run(seed)[0]["val"] for seed in SEEDS)
+    result = train(replace(graph, test_mask=np.zeros_like(graph.test_mask)), recipe, runs=RUNS, quiet=True)
+    return statistics.fmean(run["val"] for run in result.runs)
 
 
 def main() -> None:

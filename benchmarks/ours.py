@@ -1,6 +1,7 @@
-"""This package. Training is timed through the same rounds that `gat train` and `dgi train` run."""
+"""This package. Training is timed through the function that `fit` calls for each epoch."""
 
 import functools
+import sys
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -14,14 +15,20 @@ from dgi import training as dgi_training
 from gat import training as gat_training
 from gat.api import Graph, GraphAttention, prepare_graph, segment_softmax
 from utils.ops.adjacency import as_tensor
-from utils.runs.rounds import Step
-from utils.runs.scoring import Probes
+from utils.ops.process import keep_memory
+from utils.runs.learner import Learner, seeded
+from utils.runs.loop import next_epochs
+from utils.runs.probes import probe_scores
+from utils.runs.run import Plan, learner_for
+from utils.tasks import classify
+
+keep_memory()  # as `train` does, and as the docs tell a user's own loop to
 
 WARM_UP_STEPS = 80  # padded batches compile once for each size
 
 
-def gat(inputs: Training, **changes: Any) -> Work:
-    return _epochs(gat_trainer(inputs, **changes))
+def gat(inputs: Training, **changes: object) -> Work:
+    return _epochs(gat_plan(inputs, **changes))
 
 
 def gat_dense(inputs: Training) -> Work:
@@ -33,30 +40,22 @@ def gat_batches(inputs: Training) -> Work:
 
 
 def gat_sampled(inputs: Training) -> Work:
-    trainer = gat_trainer(inputs, batch_size=inputs.recipe.batch_size, fanout=inputs.recipe.fanouts)
-    rounds = trainer.rounds(0, 0)
-
-    def steps() -> None:
-        for _ in range(10):  # sampling runs ahead, so one step alone would hide it
-            next(rounds)
-
-    return Work(steps, epochs=10)
+    # Sampling runs ahead, so one step alone would hide it.
+    return _steps(gat_plan(inputs, batch_size=inputs.recipe.batch_size, fanout=inputs.recipe.fanouts), 10)
 
 
 def dgi(inputs: Training) -> Work:
-    return _epochs(dgi_trainer(inputs))
+    return _epochs(dgi_plan(inputs))
 
 
 def dgi_reddit(inputs: Training) -> Work:
-    rounds = dgi_training.Trainer(_graph(inputs), dgi_training.RECIPES["reddit"]).rounds(0, 0)
-    return Work(lambda: [next(rounds) for _ in range(3)], epochs=3)
+    return _steps(dgi_training.plan(_graph(inputs), dgi_training.RECIPES["reddit"]), 3)
 
 
 def probes(inputs: Training) -> Call:
-    """From nothing, so that tracing and compiling count."""
     embeddings = np.random.default_rng(0).normal(size=(len(inputs.labels), 512)).astype(np.float32)
-    graph = replace(_graph(inputs), test_mask=~inputs.train_mask & ~inputs.val_mask)
-    return lambda: Probes(graph, 512, [0.0] * 50, steps=100).scores(embeddings.__getitem__, seed=0)
+    task = classify.task(replace(_graph(inputs), test_mask=~inputs.train_mask & ~inputs.val_mask))
+    return lambda: probe_scores(task, embeddings.__getitem__, [0.0] * 50, steps=100, seed=0)
 
 
 def layer(inputs: Layer) -> Call:
@@ -105,30 +104,38 @@ def _graph(inputs: Training) -> Graph:
     )
 
 
-def gat_trainer(inputs: Training, **changes: Any) -> gat_training.Trainer:
+def gat_plan(inputs: Training, **changes: object) -> Plan:
     given = inputs.recipe
     settings = {name: getattr(given, name) for name in ("hid_units", "n_heads", "residual", "l2_coef", "lr")}
     settings |= {"scaling": "none", "ffd_drop": given.dropout, "attn_drop": given.dropout}
-    return gat_training.Trainer(_graph(inputs), gat_training.Recipe(**settings, **changes))
+    return gat_training.plan(_graph(inputs), gat_training.Recipe(**settings, **changes))
 
 
-def dgi_trainer(inputs: Training) -> dgi_training.Trainer:
+def dgi_plan(inputs: Training) -> Plan:
     recipe = dgi_training.RECIPES["default"].changed(scaling="none", hid_units=inputs.recipe.hid_units[0])
-    return dgi_training.Trainer(_graph(inputs), recipe)
+    return dgi_training.plan(_graph(inputs), recipe)
 
 
-def _epochs(trainer: Any) -> Work:
-    rounds, steps = trainer.rounds(0, 0), trainer.learner.steps_per_epoch
+def started(plan: Plan) -> Learner:
+    with learner_for(plan, tf.distribute.get_strategy()) as learner:
+        learner.start(seeded(plan.new_model, 0), plan.recipe.rates)
+    learner.data = plan.batches
+    return learner
 
-    def advance(count: int) -> list[Step]:
-        taken = list[Step]()
-        while len(taken) < count:
-            taken += next(rounds)
-        return taken
+
+def _steps(plan: Plan, count: int) -> Work:
+    updates = started(plan).updates(seed=0)
+    return Work(lambda: [next(updates) for _ in range(count)], epochs=count)
+
+
+def _epochs(plan: Plan) -> Work:
+    learner = started(plan)
+    updates, steps, losses = learner.updates(seed=0), learner.steps_per_epoch, list[float]()
 
     def call() -> int:
-        return len([step.outcome() for step in advance(steps)[steps - 1 :: steps]])
+        while not (epochs := next_epochs(learner, plan.schedule, updates, losses, sys.maxsize)):
+            pass
+        return len(epochs)
 
-    # Whole epochs, so that each timed call is one.
-    warm_up = functools.partial(advance, steps * -(-WARM_UP_STEPS // steps) if steps > 1 else 1)
-    return Work(call, epochs=call(), warm_up=warm_up)
+    rounds = -(-WARM_UP_STEPS // steps) if steps > 1 else 1
+    return Work(call, epochs=call(), warm_up=lambda: [call() for _ in range(rounds)])

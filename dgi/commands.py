@@ -15,14 +15,15 @@ from utils.runs.reproduce import reproduce_table
 
 def train(args: Namespace) -> None:
     graph, result = steps.train(args, "dgi", RECIPES, training.train)
-    metric = steps.METRIC_NAMES[result.metric]
+    metric = steps.metric_name(result.metric)
     for run in result.runs:
-        scores = "" if run["loss"] is None else f", loss {run['loss']:.4f}"
+        scores = "" if run.get("loss") is None else f", loss {run['loss']:.4f}"
         scores += "" if run["test"] is None else f", test {metric} {run['test']:.4f}"
         print(f"Seed {run['seed']}: {run['epochs']} epochs in {run['seconds']:.1f} s{scores}")
     if len(result.scores) > 1:
         print(f"Test {metric}: {result.mean:.4f} ± {result.std:.4f} over {len(result.scores)} encoders")
     elif result.scores:
+        run = next(run for run in result.runs if run["test"] is not None)
         spread = (
             f"± {run['test_std_over_probes']:.4f} over {run['probes']} probes"
             if run["probes"] > 1
@@ -51,4 +52,4 @@ def embed(args: Namespace) -> None:
 
 
 def reproduce(args: Namespace) -> None:
-    reproduce_table(TABLE, training.Trainer, args)
+    reproduce_table(TABLE, training.METHOD, args)

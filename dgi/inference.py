@@ -9,22 +9,22 @@ from dgi.training import build_model, embeddings
 from utils.data.graph import Graph
 from utils.errors import InputError
 from utils.runs.export import export_saved_model
-from utils.runs.job import Run, as_trained
+from utils.runs.job import AnyRun, as_trained
 from utils.runs.trained import Trained, finite
 
 
-def load(run: Run) -> Trained:
+def load(run: AnyRun) -> Trained:
     """Open a run folder."""
     return as_trained(run, lambda folder: Trained.load(folder, "dgi", Recipe, build_model))
 
 
-def embed(run: Run, graph: Graph) -> np.ndarray:
+def embed(run: AnyRun, graph: Graph) -> np.ndarray:
     """Each node's embedding: [N, hid_units]."""
     trained = load(run)
     return finite(embeddings(trained.model, trained.recipe, trained.loader(graph)), graph)
 
 
-def export(run: Run, path: str | Path) -> None:
+def export(run: AnyRun, path: str | Path) -> None:
     """Write a SavedModel that gives `embeddings` for raw `features`, `edges` and `weights`."""
     trained = load(run)
     if trained.recipe.encoder == "raw":

@@ -20,13 +20,15 @@ class Recipe(BaseRecipe):
         choices=("shuffle", "flip", "both", "other-graph"),
     )
     flip_rate: float = setting(1e-4, "the chance that an entry flips; about 1 / nodes is useful", within=RATE)
-    negative_drop: float = setting(0.0, "the dropout rate of the other graph's features", within=RATE)
+    negative_drop: float = setting(
+        0.0, "the dropout rate of the other graph's features", within=RATE, compiled=False
+    )
     with_replacement: bool = setting(False, "for a three-layer encoder, sample neighbours with replacement")
     inductive: bool = setting(False, "train on the training nodes alone")
-    keep_last: bool = setting(False, "train for all --epochs and keep the last weights")
-    standardize: bool = setting(False, "standardise the embeddings for the probes")
-    probes: int = setting(50, "linear probes for each encoder", within=COUNT)
-    probe_steps: int = setting(100, "Adam steps of a probe", within=COUNT)
+    keep_last: bool = setting(False, "train for all --epochs and keep the last weights", compiled=False)
+    standardize: bool = setting(False, "standardise the embeddings for the probes", compiled=False)
+    probes: int = setting(50, "linear probes for each encoder", within=COUNT, compiled=False)
+    probe_steps: int = setting(100, "Adam steps of a probe", within=COUNT, compiled=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()

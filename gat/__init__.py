@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from utils.lazy import public_names, started_as_command
+from utils.lazy import imported_for_command, public_names
 
 # Keras can load a saved model only once its classes are imported.
-if TYPE_CHECKING or not started_as_command():
+if TYPE_CHECKING or not imported_for_command(__name__):
     from gat.api import *  # noqa: F403
 
 __getattr__, __dir__ = public_names(__name__)

@@ -16,16 +16,17 @@ from utils.data.writers import write_table
 from utils.runs.devices import placed
 from utils.runs.job import Result
 from utils.runs.reproduce import reproduce_table
-from utils.runs.scoring import loss_and_score, metric_name
 from utils.runs.trained import Trained
+from utils.tasks import classify
+from utils.tasks.task import module
 
 
 def train(args: Namespace) -> None:
     graph, result = steps.train(args, "gat", RECIPES, training.train)
-    metric = steps.METRIC_NAMES[result.metric]
+    metric = steps.metric_name(result.metric)
     for run in result.runs:
         scores = "".join(
-            f", {part} {metric} {run[part]:.4f}" for part in ("val", "test") if run[part] is not None
+            f", {part} {metric} {run[part]:.4f}" for part in ("val", "test") if run.get(part) is not None
         )
         print(f"Seed {run['seed']}: {run['epochs']} epochs in {run['seconds']:.1f} s{scores}")
     if result.scores:
@@ -44,8 +45,8 @@ def predict(args: Namespace) -> None:
         graph = steps.read_input(args, trained)
         logits = inference.logits(trained, graph, args.dense)
         names = _class_names(trained, graph, logits.shape[1])
-        probabilities = inference.probabilities(trained, logits).numpy()
-        tables = {args.out: _predictions(graph, names, probabilities, trained.multilabel)}
+        columns = module(trained.recipe.task).columns(logits, names, trained.multilabel)
+        tables = {args.out: {"id": graph.ids} | columns}
         if args.attention:
             weights = inference.attention(trained, graph)
             tables[args.attention] = weights | {end: graph.ids[weights[end]] for end in ("source", "target")}
@@ -56,7 +57,7 @@ def predict(args: Namespace) -> None:
 
 
 def reproduce(args: Namespace) -> None:
-    reproduce_table(TABLE, training.Trainer, args)
+    reproduce_table(TABLE, training.METHOD, args)
 
 
 def _class_names(trained: Trained, graph: Graph, count: int) -> tuple[str, ...]:
@@ -64,23 +65,6 @@ def _class_names(trained: Trained, graph: Graph, count: int) -> tuple[str, ...]:
     return trained.class_names or (
         graph.class_names if len(graph.class_names) == count else tuple(map(str, range(count)))
     )
-
-
-def _predictions(
-    graph: Graph, names: tuple[str, ...], probabilities: np.ndarray, multilabel: bool
-) -> dict[str, np.ndarray]:
-    classes = np.array(names, object)
-    prediction = (
-        np.array([";".join(classes[row]) for row in probabilities > 0.5], object)
-        if multilabel
-        else classes[probabilities.argmax(axis=1)]
-    )
-    columns = {"id": graph.ids, "prediction": prediction}
-    for name, column in zip(names, probabilities.T, strict=True):
-        while name in columns:  # a class may be called "id"
-            name += "_"
-        columns[name] = column
-    return columns
 
 
 def _print_test_score(graph: Graph, names: tuple[str, ...], logits: np.ndarray, multilabel: bool) -> None:
@@ -93,9 +77,10 @@ def _print_test_score(graph: Graph, names: tuple[str, ...], logits: np.ndarray, 
     logits, labels = logits[nodes], graph.labels[nodes]
     logits, labels = (logits[:, places], labels) if multilabel else (logits, places[labels])
     if nodes.any():
-        loss, score = loss_and_score(tf.constant(logits), tf.constant(labels))
+        metrics = classify.metrics_for(graph)
+        loss, score = (metric.function(tf.constant(logits), tf.constant(labels)) for metric in metrics)
         which = "All labelled nodes:" if graph.split_drawn else "Test"
-        print(f"{which} {steps.METRIC_NAMES[metric_name(graph)]} {score:.4f}, cross-entropy {loss:.5f}")
+        print(f"{which} {steps.metric_name(metrics[1].name)} {score:.4f}, cross-entropy {loss:.5f}")
 
 
 def _plot(graph: Graph, result: Result) -> None:

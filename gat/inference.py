@@ -7,19 +7,21 @@ import scipy.sparse as sp
 import tensorflow as tf
 
 from gat.checkpoint import checkpoint_prefix, read_checkpoint
+from gat.memory import require_dense_fits
 from gat.recipes import Recipe
-from gat.training import build_model, require_dense_fits
+from gat.training import build_model
 from utils.batches import layerwise
 from utils.batches.loader import Loader, tensors
 from utils.data.graph import Graph
 from utils.errors import InputError, require_memory
 from utils.layers import GraphAttention
 from utils.runs.export import export_saved_model
-from utils.runs.job import Run, as_trained
+from utils.runs.job import AnyRun, as_trained
 from utils.runs.trained import Trained, finite
+from utils.tasks.task import module
 
 
-def load(run: Run) -> Trained:
+def load(run: AnyRun) -> Trained:
     """Open a run folder, or a checkpoint of the original scripts."""
     return as_trained(run, _read)
 
@@ -30,7 +32,7 @@ def _read(path: Path) -> Trained:
     return Trained.load(path, "gat", Recipe, build_model)
 
 
-def predict(run: Run, graph: Graph) -> np.ndarray:
+def predict(run: AnyRun, graph: Graph) -> np.ndarray:
     """Each node's probability of each class, or of each label: [N, classes]."""
     trained = load(run)
     return probabilities(trained, logits(trained, graph)).numpy()
@@ -45,10 +47,10 @@ def logits(trained: Trained, graph: Graph, dense: bool = False) -> np.ndarray:
 
 
 def probabilities(trained: Trained, logits: np.ndarray | tf.Tensor) -> tf.Tensor:
-    return tf.sigmoid(logits) if trained.multilabel else tf.nn.softmax(logits)
+    return module(trained.recipe.task).probabilities(logits, trained.multilabel)
 
 
-def attention(run: Run, graph: Graph) -> dict[str, np.ndarray]:
+def attention(run: AnyRun, graph: Graph) -> dict[str, np.ndarray]:
     """Columns `source`, `target`, `layer`, `head` and `weight`: how much each target attends to each source.
 
     Nodes are given by their place in the graph. Layers and heads count from 0.
@@ -92,7 +94,7 @@ def _attend(
     return [np.concatenate(part) for part in zip(*parts, strict=True)]
 
 
-def export(run: Run, path: str | Path) -> None:
+def export(run: AnyRun, path: str | Path) -> None:
     """Write a SavedModel that gives `probabilities` for raw `features`, `edges` and `weights`."""
     trained = load(run)
     export_saved_model(

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import keras
+import tensorflow as tf
 
 from utils.layers import ConstantAttention, GraphAttention
-from utils.nn.base import Activation, GraphStack, serializable
+from utils.nn.base import Activation, GraphStack, Regularizer, serializable
 from utils.nn.gcn import GCN
 from utils.ops.random import Rate
 
@@ -43,7 +44,7 @@ class GAT(GraphStack):
         residual: bool = False,
         skip_everywhere: bool = False,
         v2: bool = False,
-        l2_coef: float = 0.0,
+        l2_coef: Rate = 0.0,
         **kwargs: Any,
     ) -> None:
         if len(n_heads) != len(hid_units) + 1:
@@ -109,7 +110,7 @@ class GCNClassifier(GraphStack):
         nb_classes: int,
         hid_units: Sequence[int] = (64,),
         ffd_drop: Rate = 0.0,
-        l2_coef: float = 0.0,
+        l2_coef: Rate = 0.0,
         **kwargs: Any,
     ) -> None:
         super().__init__(
@@ -137,5 +138,7 @@ class GCNClassifier(GraphStack):
         }
 
 
-def _l2(coefficient: float) -> keras.regularizers.L2 | None:
+def _l2(coefficient: Rate) -> Regularizer:
+    if isinstance(coefficient, tf.Variable):
+        return lambda weight: tf.cast(coefficient / 2, weight.dtype) * tf.reduce_sum(tf.square(weight))
     return keras.regularizers.L2(coefficient / 2) if coefficient else None

@@ -21,9 +21,9 @@ class WorkerLost(RuntimeError):
     """Another worker of a distributed run is gone. The commands print the message and exit with status 1."""
 
 
-def require_memory(needed_bytes: float, what: str, remedy: str) -> None:
+def require_memory(needed_bytes: float, what: str, remedy: str, limit: int | None = None) -> None:
     """Refuse a job that cannot fit before it allocates anything."""
-    if needed_bytes > (limit := memory_limit()):
+    if needed_bytes > (limit := limit or memory_limit()):
         sizes = f"about {needed_bytes / 1e9:,.1f} GB, and this process may use {limit / 1e9:.1f} GB"
         raise TooLarge(f"{what} needs {sizes}. {remedy}")
 

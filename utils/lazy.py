@@ -2,16 +2,18 @@
 
 import importlib
 import sys
+import traceback
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
-COMMANDS = ("gat", "dgi", "execute_cora", "execute_cora_sparse", "execute_dgi")
 
-
-def started_as_command() -> bool:
-    program = sys.orig_argv[-len(sys.argv) :][:1]  # the script, or the module after -m
-    return any(Path(name).stem in COMMANDS for name in program)
+def imported_for_command(package: str) -> bool:
+    """Whether Python imports the package only on its way to the command. If in doubt, it is not."""
+    wanted = f"{package}.cli", f"{package}.__main__"
+    importers = (frame for frame, _ in traceback.walk_stack(None) if "frozen" in frame.f_code.co_filename)
+    return "keras" not in sys.modules and any(
+        frame.f_locals.get(name) in wanted for frame in importers for name in ("name", "mod_name")
+    )
 
 
 def public_names(package: str) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:

@@ -1,4 +1,4 @@
-"""`export` needs this package and its data. `run` needs JAX and NumPy, and adds PyG where that is installed."""
+"""`export` needs this package and its data. `run` needs JAX and NumPy, and adds PyG if it is there."""
 
 import argparse
 import importlib

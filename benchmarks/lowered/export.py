@@ -25,10 +25,7 @@ def lowered(case: Case) -> bundle.Step:
     if inputs.recipe.fanouts:  # random digits do not compress, and a step takes as long without them
         inputs = replace(inputs, features=inputs.features.round())
     changes = {"gat_batches": {"graphs_per_batch": 2}, "gat_sampled": {"batch_size": 1024}}.get(case.work, {})
-    learner = (
-        ours.dgi_trainer(inputs) if case.work == "dgi" else ours.gat_trainer(inputs, **changes)
-    ).learner
-    learner.reset(seed=0)
+    learner = ours.started(ours.dgi_plan(inputs) if case.work == "dgi" else ours.gat_plan(inputs, **changes))
     data = learner.data
     batch = tensors(next(data.shares(0, 0, range(1), 1))[0]) if isinstance(data, Stream) else data
     step = tf.function(lambda batch: inlined(learner.update, batch), jit_compile=True, autograph=False)
@@ -37,6 +34,7 @@ def lowered(case: Case) -> bundle.Step:
     # the variables that it changes.
     function = step.get_concrete_function(batch)
     by_handle = {id(variable.value.handle): variable for variable in learner.variables}
+    by_handle |= {id(rate.handle): rate for rate in learner.rates.values()}
     variables = [by_handle[id(handle)] for handle in function.captured_inputs]
     arguments = [np.asarray(x) for x in (*tf.nest.flatten(batch), *variables) if np.prod(x.shape)]
     place = {id(variable): len(arguments) - len(variables) + i for i, variable in enumerate(variables)}
@@ -65,7 +63,11 @@ def for_peer(example: Any, inputs: Training, case: Case) -> bundle.Step:
         (nodes, features, blocks), labels = example
         peer = {"labels": labels, "outputs": inputs.num_outputs}
     if isinstance(features, SparseMatrix):
-        features = {"entries": features[:2], "values": features.values, "shape": features[3].shape[:2]}
+        features = {
+            "entries": features[:2],
+            "values": features.values,
+            "shape": features.shape_holder.shape[:2],
+        }
     hops = [
         {"edges": np.stack([b.matrix.columns, b.matrix.rows])[:, b.present], "receivers": b.num_receivers}
         for b in blocks

@@ -74,7 +74,7 @@ def main(path: Path) -> None:
         error = difference(program, step)
         agree &= error <= TOLERANCE
         ours, *theirs = map(milliseconds, [program, *(set_up(step["peer"]) for set_up in peers.values())])
-        cells = [name, f"{error:.1e}", *(f"{ms:#.3g}" for ms in (ours, *theirs))]
+        cells = [name, f"{error:.1e}", *(f"{ms:,.3f}" for ms in (ours, *theirs))]
         print("|", " | ".join(cells + [f"{min(theirs) / ours:.1f}×" for _ in theirs[:1]]), "|", flush=True)
     if not agree:
         sys.exit(f"A step differs from TensorFlow's by more than {TOLERANCE}.")

@@ -16,7 +16,6 @@ from torch import Tensor, nn
 from benchmarks.inputs import Layer, Recipe, Training, dense, with_self_loops
 from benchmarks.timing import Call, Work
 
-
 # (inputs, units, heads, dropout on coefficients, concatenate) -> a module of (features, graph)
 Attention = Callable[[int, int, int, float, bool], nn.Module]
 

@@ -4,23 +4,20 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 import scipy.sparse as sp
 
+import gat
+from utils.batches.loader import tensors
+from utils.batches.streams import Stream
 from utils.data.graph import Graph
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "docs" / "example"
-TABLES = [
-    "--edges",
-    EXAMPLE / "edges.csv",
-    "--nodes",
-    EXAMPLE / "nodes.csv",
-    "--id",
-    "paper",
-    "--label",
-    "topic",
-]
+TABLES = ["--edges", EXAMPLE / "edges.csv", "--nodes", EXAMPLE / "nodes.csv"]
+TABLES += ["--id", "paper", "--label", "topic"]
 NO_DROPOUT = {"ffd_drop": 0.0, "attn_drop": 0.0}
+ONE_LAYER = gat.RECIPES["cora"].changed(hid_units=(), n_heads=(2,), scaling="none", epochs=5)
 
 
 def random_graph(nodes=60, degree=3, width=6, graphs=0, labels=0, directed=False, seed=0):
@@ -43,23 +40,41 @@ def python(code, *args, env=None, **options):
     )
 
 
-def killed_at(step, command):
-    """Code that runs `command` with a checkpoint after every round, and is killed in its `step`-th round."""
+def killed_at(save, command, by="SIGKILL"):
+    """Code that runs `command` with a checkpoint after every round, and is killed before the `save`-th."""
     return f"""
-import itertools, math, os, signal, sys
-from utils.runs import loop
+import itertools, os, signal, sys
+from utils.runs.state import Checkpoint
 from {command}.cli import main
 
-loop.CHECKPOINT_SECONDS, loop.CHECKPOINT_SHARE_OF_TIME = 0, math.inf
-saver, count = loop._saver, itertools.count(1)
+save, count = Checkpoint.save, itertools.count(1)
 
 def dying(*args):
-    save = saver(*args)
-    return lambda now: os.kill(os.getpid(), signal.SIGKILL) if next(count) == {step} else save(now)
+    if next(count) == {save}:
+        os.kill(os.getpid(), signal.{by})
+    save(*args)
 
-loop._saver = dying
+Checkpoint.is_due, Checkpoint.save = True, dying
 main(sys.argv[1:])
 """
+
+
+def first_example(plan):
+    batches = plan.batches
+    return tensors(next(batches.shares(0, 0, range(1), 1))[0]) if isinstance(batches, Stream) else batches
+
+
+def assert_same_weights(ours, expected, atol=0.0):
+    for a, b in zip(ours.model.get_weights(), expected.model.get_weights(), strict=True):
+        np.testing.assert_allclose(a, b, atol=atol, rtol=0)
+
+
+def refused(capsys, main, *args):
+    with pytest.raises(SystemExit) as stop:
+        run(main, *args)
+    message = capsys.readouterr().err
+    assert stop.value.code == 2 and "Traceback" not in message
+    return message
 
 
 def run(main, *args):

@@ -7,7 +7,8 @@ import pytest
 import scipy.sparse as sp
 import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
-from support import NO_DROPOUT, random_graph
+from scipy.special import log_softmax
+from support import NO_DROPOUT, ONE_LAYER, first_example, random_graph
 
 import dgi
 import gat
@@ -22,6 +23,9 @@ from utils.batches.streams import Stream
 from utils.data.scaling import Scaling
 from utils.ops import tuning
 from utils.ops.blocks import SparseBlock
+from utils.runs.evaluate import evaluate
+from utils.runs.learner import seeded
+from utils.runs.run import run
 
 pytestmark = pytest.mark.usefixtures("uncompiled")
 
@@ -55,12 +59,11 @@ def loss_and_gradients(model, loss):
 def test_a_full_batch_gives_the_whole_graphs_loss_and_gradients(settings, seed):
     graph = random_graph(degree=1.5, graphs=5 * ("graphs_per_batch" in settings), directed=True, seed=seed)
     recipe = gat.RECIPES["default"].changed(scaling="none", **NO_DROPOUT, **settings)
-    learner = gat_training.Trainer(graph, recipe).learner
-    model, data = learner.model, learner.data
-    example = tensors(next(data.shares(0, 0, range(1), 1))[0]) if isinstance(data, Stream) else data
+    plan = gat_training.plan(graph, recipe)
+    model, example = plan.new_model(), first_example(plan)
 
     def whole():
-        logits = model([graph.features, graph.adjacency.toarray()])
+        logits = model([graph.features, plan.loader.scaling.edges(graph.adjacency).toarray()])
         return gat.masked_softmax_cross_entropy(logits, np.eye(3)[graph.labels], graph.train_mask)
 
     ours = loss_and_gradients(model, lambda: gat_training.training_loss(model, example))
@@ -75,15 +78,12 @@ def test_a_sample_gives_the_same_loss_and_gradients_as_a_table(settings, sparse,
     if sparse:
         graph = replace(graph, features=sp.random_array((60, 200), density=0.01, rng=0, dtype="f").tocsr())
     wide = {"hid_units": (16,), "n_heads": (2, 1), "batch_size": 7, "fanout": (3, 4), "scaling": "none"}
-    learner = gat_training.Trainer(
-        graph, gat.RECIPES["default"].changed(**NO_DROPOUT | wide | settings)
-    ).learner
+    plan = gat_training.plan(graph, gat.RECIPES["default"].changed(**NO_DROPOUT | wide | settings))
 
     def results(is_table):
-        learner.reset(seed=0)
-        example = tensors(next(learner.data.shares(0, 0, range(1), 1))[0])
+        model, example = seeded(plan.new_model, 0), first_example(plan)
         assert example[0].blocks[0].is_table == is_table
-        return loss_and_gradients(learner.model, lambda: gat_training.training_loss(learner.model, example))
+        return loss_and_gradients(model, lambda: gat_training.training_loss(model, example))
 
     ours = results(is_table=True)
     monkeypatch.setattr(SparseBlock, "as_table", lambda block, width: block)
@@ -150,7 +150,7 @@ def test_a_stream_starts_no_tuner_whose_thread_could_delay_its_end():
 def test_inductive_dgi_sees_training_graphs_alone_and_another_as_the_negative():
     graph = random_graph(graphs=5, labels=2)
     recipe = dgi.RECIPES["ppi"].changed(hid_units=4, scaling="none", negative_drop=0.5)
-    shares = dgi_training.Trainer(graph, recipe).learner.data.shares(0, 0, range(1), 1)
+    shares = dgi_training.plan(graph, recipe).batches.shares(0, 0, range(1), 1)
     training = graph.features[graph.train_mask].astype(np.float32).reshape(3, 12, 6)
     for _ in range(6):
         (positive, _, mask), (negative, _, negative_mask) = next(shares)[0]
@@ -212,13 +212,13 @@ def test_laid_out_batches_have_room_for_a_node_that_all_others_hear(monkeypatch)
 
 @pytest.mark.filterwarnings("ignore:Even though")  # tf.data traces its generator all the same
 def test_steps_that_share_a_call_stop_at_each_epochs_end(monkeypatch):
-    graph, recipe = random_graph(120, graphs=12), gat.RECIPES["default"].changed(graphs_per_batch=1, epochs=2)
+    graph, recipe = random_graph(120, graphs=12), ONE_LAYER.changed(graphs_per_batch=1, epochs=2)
     histories = []
     for steps in (1, 3):
         monkeypatch.setattr(tuning, "SHORT_STEPS_PER_CALL", steps)
-        trainer = gat_training.Trainer(graph, recipe)
-        histories.append(trainer.run(seed=0)[1].history)
-    assert trainer.learner.steps_per_epoch % 3
+        plan = gat_training.plan(graph, recipe)
+        histories.append(run(plan, 0, tf.distribute.get_strategy()).state.history)
+    assert plan.batches.steps_per_epoch % 3
     assert histories[0] == histories[1]
 
 
@@ -232,3 +232,19 @@ def test_each_copy_of_a_graph_in_a_stack_hears_itself(large_above, monkeypatch):
     for output, sign in zip(outputs, (1, -1), strict=True):
         expected = layer([sign * graph.features, graph.adjacency])[30:]
         assert_allclose(output[:30], expected, atol=1e-5)
+
+
+def test_validation_layer_by_layer_gives_the_values_of_validation_at_once(monkeypatch):
+    graph, recipe = random_graph(), gat.RECIPES["cora"].changed(batch_size=8)
+    at_once = gat_training.plan(graph, recipe)
+    monkeypatch.setattr(tuning, "LAYERWISE_ABOVE_VALUES", 0)
+    by_layer, model = gat_training.plan(graph, recipe).schedule.validation, at_once.new_model()
+    assert at_once.schedule.validation.example and not by_layer.example
+
+    logits = model([at_once.loader.rows(np.arange(60)), graph.adjacency]).numpy()[graph.val_mask]
+    labels = graph.labels[graph.val_mask]
+    loss = -log_softmax(logits.astype(float), axis=1)[np.arange(len(labels)), labels].mean()
+    for held_out in (at_once.schedule.validation, by_layer):
+        assert_allclose(
+            evaluate(model, held_out), [loss, np.mean(logits.argmax(axis=1) == labels)], atol=1e-5
+        )

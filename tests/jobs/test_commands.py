@@ -14,13 +14,14 @@ import scipy.sparse as sp
 import tensorflow as tf
 from matplotlib.image import imread
 from numpy.testing import assert_allclose
-from support import EXAMPLE, ROOT, TABLES, python, random_graph, run
+from support import EXAMPLE, ROOT, TABLES, python, random_graph, refused, run
 
 import dgi
 import gat
 from dgi.cli import main as dgi_main
 from gat.cli import main as gat_main
-from utils.runs.rounds import EPOCHS_AT_ONCE
+from utils.ops import tuning
+from utils.runs import interrupts
 from utils.runs.stopping import EarlyStopping
 
 NEW = ["--edges", EXAMPLE / "new_edges.csv", "--nodes", EXAMPLE / "new_nodes.csv"]
@@ -53,7 +54,8 @@ def test_the_run_folder_describes_its_best_model(gat_run, example):
     assert [entry["seed"] for entry in metrics["runs"]] == [0, 1] and len(history) == 70
     assert metrics["mean"] == np.mean([entry["test"] for entry in metrics["runs"]]) > 0.7
     assert metrics["fingerprint"] == example.fingerprint() and metrics["recipe"]["epochs"] == 35
-    assert not (gat_run / "checkpoints").exists()
+    assert metrics["device"] == "cpu:0" and not (gat_run / "checkpoints").exists()
+    assert list(history) == ["seed", "epoch", "loss", "val_loss", "val_accuracy"]
     assert all(imread(gat_run / f"{name}.png").std() > 0 for name in ("curves", "tsne", "attention"))
 
     probabilities = gat.predict(gat_run, example)
@@ -95,21 +97,6 @@ def test_dgi_embeds_any_graph_as_it_did_its_own(dgi_run, tmp_path, capsys):
     assert record["probes"] == 50 and record["test"] > 0.7
 
 
-@pytest.mark.parametrize("short", [0, 10**6])
-def test_dgi_keeps_the_weights_that_produced_the_best_loss_and_follows_its_seed(short, monkeypatch):
-    monkeypatch.setattr(dgi.training, "SHORT_EPOCH_VALUES", short)
-    trainer = dgi.training.Trainer(
-        gat.Graph.from_arrays(random_graph().adjacency), dgi.Recipe(hid_units=4, epochs=1)
-    )
-    kept = {}
-    for key, seed in (("a", 5), ("b", 6), ("again", 5)):
-        trainer.run(seed)
-        kept[key] = trainer.learner.model.get_weights()[0]
-    trainer.learner.reset(5)
-    assert (kept["a"] == kept["again"]).all() and (kept["a"] != kept["b"]).all()
-    assert (kept["a"] == trainer.learner.model.get_weights()[0]).all()
-
-
 def test_exports_serve_any_size_with_tensorflow_alone(gat_run, dgi_run, example, tmp_path):
     graphs = {"large": example, "small": example.subgraph(np.arange(7))}
     for name, graph in graphs.items():
@@ -135,14 +122,6 @@ def test_version_1_folders_open(kind, example):
     folder = Path(__file__).with_name("version_1")
     outputs = (gat.predict if kind == "gat" else dgi.embed)(folder / kind, example)
     assert_allclose(outputs, np.load(folder / f"{kind}.npy"), atol=1e-5)
-
-
-def refused(capsys, main, *args):
-    with pytest.raises(SystemExit) as stop:
-        run(main, *args)
-    message = capsys.readouterr().err
-    assert stop.value.code == 2 and "Traceback" not in message
-    return message
 
 
 @pytest.mark.parametrize(
@@ -218,12 +197,6 @@ def test_a_model_of_ids_refuses_a_graph_of_new_nodes(gat_run):
         gat.predict(trained, gat.Graph.from_arrays(np.eye(2), ids=["x", "y"]))
 
 
-def test_a_recipe_drops_an_inherited_fanout_that_no_longer_fits():
-    reddit = dgi.RECIPES["reddit"]
-    changes = [{"lr": 1}, {"encoder": "gcn"}, {"batch_size": 0}]
-    assert [reddit.changed(**change).fanout for change in changes] == [(10, 10, 25), (), ()]
-
-
 def test_what_cannot_fit_is_refused_before_it_allocates(monkeypatch):
     nodes = 400_000
     graph = gat.Graph.from_arrays(sp.eye_array(nodes, k=1), np.ones((nodes, 1)), np.arange(nodes) % 2)
@@ -240,7 +213,7 @@ def test_ctrl_c_keeps_the_best_model_so_far(tmp_path, monkeypatch, example):
     observe = EarlyStopping.observe
 
     def interrupt_in_epoch_3(self, record):
-        if self.seen == 2:
+        if self.seen == 2 and not interrupts.requested.is_set():
             os.kill(os.getpid(), signal.SIGINT)
         return observe(self, record)
 
@@ -249,7 +222,7 @@ def test_ctrl_c_keeps_the_best_model_so_far(tmp_path, monkeypatch, example):
         run(dgi_main, "train", *NEW, "--hid-units", 4, "--runs", 2, "--out", tmp_path)
     metrics = json.loads((tmp_path / "metrics.json").read_text())
     assert stop.value.code == 130 and metrics["interrupted"]
-    assert [record["epochs"] for record in metrics["runs"]] == [EPOCHS_AT_ONCE]
+    assert [record["epochs"] for record in metrics["runs"]] == [tuning.SHORT_EPOCHS_PER_CALL]
     assert dgi.embed(tmp_path, example).shape == (60, 4)
 
 

@@ -4,19 +4,12 @@ import socket
 from contextlib import ExitStack
 
 import pytest
-from numpy.testing import assert_allclose
-from support import NO_DROPOUT, TABLES, killed_at, python, random_graph, run
+from support import NO_DROPOUT, TABLES, assert_same_weights, killed_at, python, random_graph, run
 
 import dgi
 import gat
 from gat.cli import main as gat_main
 from utils.runs import job
-
-
-def assert_same_weights(ours, expected):
-    for a, b in zip(ours.model.get_weights(), expected.model.get_weights(), strict=True):
-        assert_allclose(a, b, atol=2e-5)
-
 
 ONE_LAYER = {"hid_units": (), "n_heads": (2,)} | NO_DROPOUT
 TWO_LAYERS = {"hid_units": (16,), "n_heads": (2, 1)} | NO_DROPOUT
@@ -32,13 +25,14 @@ TWO_LAYERS = {"hid_units": (16,), "n_heads": (2, 1)} | NO_DROPOUT
     ids=["sampled", "graphs", "dgi"],
 )
 def test_two_devices_give_the_updates_of_one(package, graph, settings, monkeypatch):
-    monkeypatch.setattr(job, "linear_model_score", lambda graph: None)
+    monkeypatch.setattr(job, "linear_model_score", lambda *_: 0)
+    # The list leaves out the default device.
     one, two = (
-        package.train(graph, epochs=2, quiet=True, device=d, **settings) for d in ("cpu", "cpu:0,cpu:1")
+        package.train(graph, epochs=2, quiet=True, device=d, **settings) for d in ("cpu", "cpu:1,cpu:2")
     )
-    assert len(two.model.weights[0].value.values) == 2
+    assert (one.device, two.device) == ("cpu:0", "cpu:1, cpu:2")
     assert two.history == [pytest.approx(record, abs=1e-5) for record in one.history]
-    assert_same_weights(two, one)
+    assert_same_weights(two, one, atol=2e-5)
 
 
 def workers(codes, *args):
@@ -61,29 +55,20 @@ def finish(processes):
             process.kill()
 
 
-def test_two_workers_survive_a_kill_and_give_the_updates_of_one_device(tmp_path):
-    train = [
-        "train",
-        *TABLES,
-        "--batch-size",
-        10,
-        "--fanout",
-        2,
-        2,
-        "--epochs",
-        4,
-        "--ffd-drop",
-        0,
-        "--attn-drop",
-        0,
-    ]
-    train += ["--hid-units", 4, "--n-heads", 2, 1, "--quiet", "--out"]
-    spared = killed_at(0, "gat")
-    (message, code), (_, killed) = finish(workers([spared, killed_at(7, "gat")], *train, tmp_path / "two"))
+def test_two_workers_survive_ctrl_c_and_a_kill_and_give_the_updates_of_one_device(tmp_path):
+    train = ["train", *TABLES, "--batch-size", 10, "--fanout", 2, 2, "--epochs", 4, "--ffd-drop", 0]
+    train += ["--attn-drop", 0, "--hid-units", 4, "--n-heads", 2, 1, "--quiet", "--out"]
+    spared, out = killed_at(0, "gat"), tmp_path / "two"
+    (message, code), (_, killed) = finish(workers([spared, killed_at(3, "gat")], *train, out))
     assert (code, killed) == (1, -signal.SIGKILL), message
     assert "Another worker stopped" in message and "Traceback" not in message
 
-    for message, code in finish(workers([spared, spared], *train, tmp_path / "two", "--resume")):
+    # Only the second worker is interrupted, and the chief saves.
+    for message, code in finish(workers([spared, killed_at(4, "gat", "SIGINT")], *train, out, "--resume")):
+        assert code == 130, message
+    assert json.loads((out / "metrics.json").read_text())["interrupted"]
+
+    for message, code in finish(workers([spared, spared], *train, out, "--resume")):
         assert code == 0, message
     run(gat_main, *train, tmp_path / "one")
-    assert_same_weights(gat.load(tmp_path / "two"), gat.load(tmp_path / "one"))
+    assert_same_weights(gat.load(out), gat.load(tmp_path / "one"), atol=2e-5)

@@ -2,15 +2,14 @@
 
 import pytest
 import tensorflow as tf
-from support import random_graph
+from support import first_example, random_graph
 from tensorflow.python.framework.kernels import get_registered_kernels_for_op
 
 import dgi
 import gat
 from dgi import training as dgi_training
 from gat import training as gat_training
-from utils.batches.loader import tensors
-from utils.batches.streams import Stream
+from utils.runs.run import learner_for
 
 
 def kernel_devices(op):
@@ -46,10 +45,9 @@ def test_the_check_notices_an_op_that_xla_lacks():
 )
 def test_xla_can_compile_every_op_of_the_step_for_a_gpu(training, recipe):
     graph = gat.load_dataset("cora") if not recipe.batch_size else random_graph()
-    learner = training.Trainer(graph, recipe).learner
-    data = learner.data
-    batch = tensors(next(data.shares(0, 0, range(1), 1))[0]) if isinstance(data, Stream) else data
-    step = tf.function(learner.compiled_update, jit_compile=True)
+    plan = training.plan(graph, recipe)
+    with learner_for(plan, tf.distribute.get_strategy()) as learner:
+        step, batch = tf.function(learner.compiled_update, jit_compile=True), first_example(plan)
     assert "ENTRY" in step.experimental_get_compiler_ir(batch)(stage="hlo")
     function = step.get_concrete_function(batch)
     assert any(inner.attr["_XlaMustCompile"].b for inner in function.graph.as_graph_def().library.function)

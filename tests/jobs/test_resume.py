@@ -1,19 +1,13 @@
 import json
-import math
 import signal
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
-from support import TABLES, killed_at, python, random_graph, run
+from support import TABLES, assert_same_weights, killed_at, python, random_graph, run
 
 import gat
 from dgi.cli import main as dgi_main
 from gat.cli import main as gat_main
-from gat.training import Trainer
-from utils.runs.loop import fit
-from utils.runs.rounds import EPOCHS_AT_ONCE, judged_after
-from utils.runs.stopping import EarlyStopping
 
 
 def test_a_killed_run_resumes_to_the_same_weights(tmp_path, capsys):
@@ -35,24 +29,7 @@ def test_a_killed_run_resumes_to_the_same_weights(tmp_path, capsys):
     run(gat_main, *train, tmp_path / "broken", "--resume")
     whole, broken = (tmp_path / name for name in ("whole", "broken"))
     assert (broken / "history.csv").read_text() == (whole / "history.csv").read_text()
-    for ours, expected in zip(
-        *(gat.load(folder).model.get_weights() for folder in (broken, whole)), strict=True
-    ):
-        assert_array_equal(ours, expected)
-
-
-def test_updates_that_run_ahead_of_validation_change_neither_history_nor_checkpoint(tmp_path):
-    trainer = Trainer(random_graph(), gat.RECIPES["default"].changed(hid_units=(), n_heads=(2,)))
-    learner, checkpoint = trainer.learner, tmp_path / "checkpoint.npz"
-
-    def history(rounds, epochs, checkpoint=None):
-        progress = fit(learner, rounds, EarlyStopping(epochs, math.inf, (), ()), 0, checkpoint)
-        return [list(record.values()) for record in progress.history]
-
-    one_by_one = judged_after(learner, lambda: dict(zip("ab", trainer.validate().numpy(), strict=True)))
-    history(trainer.rounds, EPOCHS_AT_ONCE, checkpoint)
-    assert learner.optimizer.iterations == 2 * EPOCHS_AT_ONCE
-    assert_allclose(history(trainer.rounds, 25, checkpoint), history(one_by_one, 25), rtol=1e-5)
+    assert_same_weights(gat.load(broken), gat.load(whole))
 
 
 def test_a_killed_table_resumes_to_the_same_figures(tmp_path, monkeypatch):

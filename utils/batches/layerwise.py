@@ -3,17 +3,16 @@
 import tempfile
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 import numpy as np
-import psutil
 import tensorflow as tf
 
 from utils.batches.loader import Batch, Loader, tensors
 from utils.batches.neighborhoods import PADDING, pad
+from utils.errors import memory_limit
 from utils.nn.base import GraphLayer
 from utils.ops import tuning
-from utils.ops.xla import padded_size
+from utils.ops.xla import inlined, padded_size
 
 
 def outputs(layers: Sequence[GraphLayer], loader: Loader, targets: np.ndarray | None = None) -> np.ndarray:
@@ -26,8 +25,11 @@ def outputs(layers: Sequence[GraphLayer], loader: Loader, targets: np.ndarray | 
     hidden = None
     for layer, receivers in zip(layers, reversed(fields), strict=True):
         output = _allocate(num_nodes, layer.output_width)
+        small = loader.graph.adjacency.nnz * _projected_width(layer) < tuning.UNCOMPILED_BELOW_VALUES
         for nodes, batch in chunks(layer, loader, receivers, hidden):
-            output[nodes] = np.asarray(layer([batch.features, batch.adjacency]))[: len(nodes)]
+            output[nodes] = np.asarray(inlined(layer, batch.inputs) if small else layer(batch.inputs))[
+                : len(nodes)
+            ]
         hidden = output
     return output if targets is None else output[targets]
 
@@ -36,7 +38,7 @@ def chunks(
     layer: GraphLayer, loader: Loader, receivers: np.ndarray, hidden: np.ndarray | None
 ) -> Iterator[tuple[np.ndarray, Batch]]:
     """Runs of the receivers, each with its inputs: the layer below's `hidden` output, or the features."""
-    projected, given = getattr(layer, "heads", 1) * layer.units, float(layer.width)
+    projected, given = _projected_width(layer), float(layer.width)
     if hidden is None and loader.density < tuning.SPARSE_BELOW_WITHOUT_LAYOUTS:
         given *= loader.density * projected
     all_senders_fit = given * loader.graph.num_nodes <= tuning.CHUNK_VALUES
@@ -45,7 +47,7 @@ def chunks(
 
     def cut(nodes: np.ndarray) -> tuple[np.ndarray, Batch]:
         senders, blocks = loader.padded_hops(pad(nodes, padded_size(len(nodes), 1), PADDING), [None])
-        features: Any = loader.padded_features(senders) if hidden is None else hidden.take(senders, axis=0)
+        features = loader.padded_features(senders) if hidden is None else hidden.take(senders, axis=0)
         with tf.device("cpu"):  # the caller's device scope does not reach this thread
             return nodes, Batch(senders, *tensors((features, blocks)))
 
@@ -59,8 +61,12 @@ def chunks(
         yield ready
 
 
+def _projected_width(layer: GraphLayer) -> int:
+    return getattr(layer, "heads", 1) * layer.units
+
+
 def _allocate(rows: int, width: int) -> np.ndarray:
-    if 4 * rows * width < psutil.virtual_memory().total / 8:
+    if 4 * rows * width < memory_limit() / 8:
         return np.zeros((rows, width), np.float32)
     with tempfile.TemporaryFile() as file:
         return np.memmap(file, np.float32, shape=(rows, width))

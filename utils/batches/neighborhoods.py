@@ -68,19 +68,19 @@ def _distinct(nodes: np.ndarray) -> np.ndarray:
     return nodes[np.diff(nodes, prepend=-1) != 0]
 
 
-def pad(array: np.ndarray, size: int, value: int = 0) -> np.ndarray:
-    return np.concatenate([array, np.full(size - len(array), value, array.dtype)])  # np.pad is slower
+def pad(array: np.ndarray, size: int, value: float = 0) -> np.ndarray:
+    rows = np.full((size - len(array), *array.shape[1:]), value, array.dtype)
+    return np.concatenate([array, rows])  # np.pad is slower
 
 
-def pad_matrix(matrix: SparseMatrix, num_entries: int, num_columns: int) -> SparseMatrix:
+def pad_matrix(matrix: SparseMatrix, num_entries: int, num_columns: int, num_rows: int = 0) -> SparseMatrix:
     rows, columns, values = (pad(part, num_entries) for part in matrix[:3])
-    return SparseMatrix(
-        rows, columns, values, np.zeros((len(matrix.shape_holder), num_columns, 0), np.float32)
-    )
+    shape = num_rows or len(matrix.shape_holder), num_columns, 0
+    return SparseMatrix(rows, columns, values, np.zeros(shape, np.float32))
 
 
-def pad_block(block: SparseBlock, num_entries: int, num_senders: int) -> SparseBlock:
-    matrix = pad_matrix(block.matrix, num_entries, num_senders)
+def pad_block(block: SparseBlock, num_entries: int, num_senders: int, num_receivers: int = 0) -> SparseBlock:
+    matrix = pad_matrix(block.matrix, num_entries, num_senders, num_receivers)
     return SparseBlock(matrix, pad(block.present, num_entries), pad(block.degrees, num_senders))
 
 

@@ -4,14 +4,11 @@ import functools
 import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from utils.batches.loader import Batch, Loader
-from utils.batches.neighborhoods import PADDING, pad
-from utils.batches.sampling import Sample
+from utils.batches.loader import Example
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,14 +21,16 @@ class Stream:
     items: np.ndarray
     sizes: np.ndarray
     batch_size: int
-    load: Callable[[np.ndarray, int, int], Any]
+    load: Callable[[np.ndarray, int, int], Example]
     steps_per_call: int = 1
 
     @property
     def steps_per_epoch(self) -> int:
         return -(-len(self.items) // self.batch_size)
 
-    def shares(self, seed: int, start: int, replicas: range, total: int) -> Iterator[tuple[Any, np.float32]]:
+    def shares(
+        self, seed: int, start: int, replicas: range, total: int
+    ) -> Iterator[tuple[Example, np.float32]]:
         """From step `start` on, the batch of each of these replicas, with its share of the step's loss."""
         order = functools.lru_cache(1)(
             lambda n: np.random.default_rng([seed, n]).permutation(len(self.items))
@@ -46,7 +45,9 @@ class Stream:
                 share = np.float32(self.sizes[own].sum() / self.sizes[chosen].sum())
                 yield self.load(self.items[own], count, key), share
 
-    def distributed(self, strategy: tf.distribute.Strategy, seed: int, start: int) -> Any:
+    def distributed(
+        self, strategy: tf.distribute.Strategy, seed: int, start: int
+    ) -> tf.distribute.DistributedDataset:
         """`shares` for the strategy's replicas, made ahead of their use."""
 
         def dataset(context: tf.distribute.InputContext) -> tf.data.Dataset:
@@ -62,16 +63,6 @@ class Stream:
             return batches.prefetch(local * self.steps_per_call).with_options(options)
 
         return strategy.distribute_datasets_from_function(dataset)
-
-
-def sample_loader(loader: Loader, fanout: tuple[int, ...], replace: bool = False) -> Callable[..., Batch]:
-    """A `load` for batches of nodes with their sampled neighbours. The first fan-out is the nearest hop's."""
-
-    def load(targets: np.ndarray, count: int, key: int) -> Batch:
-        samples = [Sample(size, key + hop, replace) for hop, size in enumerate(fanout)]
-        return loader.sampled(pad(targets, count, PADDING), samples)
-
-    return load
 
 
 def _spec_of_any_size(array: np.ndarray) -> tf.TensorSpec:

@@ -37,6 +37,7 @@ def run(
 @functools.cache
 def _import_tensorflow_quietly() -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # else it takes all of a GPU's memory
     os.environ["KERAS_BACKEND"] = "tensorflow"
     # Its first lines come from C++ before any log level is read, so only the descriptor can hide them.
     stderr = os.dup(2)

@@ -24,7 +24,10 @@ TABLE_FLAGS = ("nodes", "features", "id", "source", "target", "drop_unknown_edge
 COLUMN_FLAGS = ("label", "split", "use", "ignore", "missing", "weight")
 REMEMBERED_FLAGS = ("id", "source", "target", "weight", "missing")
 RUN_FILES = ("history.csv", "embeddings.npy", "embeddings_ids.csv")
-METRIC_NAMES = {"accuracy": "accuracy", "micro_f1": "micro-F1"}
+
+
+def metric_name(metric: str) -> str:
+    return metric.replace("_f1", "-F1")
 
 
 def say(args: Namespace, text: str) -> None:

@@ -39,7 +39,7 @@ class SparseBlock(NamedTuple):
         """A block of NumPy arrays whose receivers have at most `width` edges, with a row of them for each."""
         return self.prepared(Capacity(width, 0, transposed=False))
 
-    def prepared(self, capacity: Capacity | None = None) -> "SparseBlock":
+    def prepared(self, capacity: Capacity | SparseMatrix | None = None) -> "SparseBlock":
         """A block of NumPy arrays, laid out for fast products."""
         matrix = with_layouts(self.matrix, self.present | (self.weights != 0), capacity)
         return SparseBlock(matrix, np.pad(self.present, (0, len(matrix.padding))), self.degrees)

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -19,7 +19,7 @@ class Capacity(NamedTuple):
     transposed: bool = True  # whether the columns are known to fit too
 
 
-def from_scipy(matrix: Any) -> SparseMatrix:
+def from_scipy(matrix: sp.sparray) -> SparseMatrix:
     """The entries of a SciPy matrix, in their stored order, as NumPy arrays."""
     entries = matrix.tocoo()
     rows, columns = (np.asarray(axis, np.int32) for axis in entries.coords)
@@ -27,33 +27,40 @@ def from_scipy(matrix: Any) -> SparseMatrix:
 
 
 def with_layouts(
-    matrix: SparseMatrix, used: np.ndarray | None = None, capacity: Capacity | None = None
+    matrix: SparseMatrix, used: np.ndarray | None = None, capacity: Capacity | SparseMatrix | None = None
 ) -> SparseMatrix:
     """Prepare a matrix of NumPy arrays for fast products with its `used` entries.
 
-    It is padded with one or more entries of 0, whose weights must be 0 in every product.
+    It is padded with one or more entries of 0, whose weights must be 0 in every product. Its layouts get
+    the shapes of a `capacity`, or of another matrix's, as far as they fit in them.
     """
     entries = np.arange(len(matrix.rows)) if used is None else np.flatnonzero(used)
     padding = np.zeros((tuning.EVEN_SHARES - len(matrix.rows) % tuning.EVEN_SHARES, 0), np.float32)
     rows, columns, values = (np.pad(part, (0, len(padding))) for part in matrix[:3])
     num_rows, num_columns, _ = matrix.shape_holder.shape
-    layouts = [_cut(entries, rows, columns, num_rows, capacity)]
-    if capacity is None or capacity.transposed:
-        layouts.append(_cut(entries, columns, rows, num_columns, capacity))
+    sides = [(rows, columns, num_rows), (columns, rows, num_columns)]
+    shapes: list[tuple[int, ...]] = [(), ()]
+    if isinstance(capacity, Capacity):
+        width, further, transposed = capacity
+        shapes = [(width, math.ceil(further * count), width) for *_, count in sides[: 1 + transposed]]
+    elif capacity:
+        shapes = [(first.entries.shape[1], *further.entries.shape) for first, further, _ in capacity.layouts]
+    layouts = [_cut(entries, *side, shape) for side, shape in zip(sides, shapes, strict=False)]
     return SparseMatrix(rows, columns, values, matrix.shape_holder, tuple(layouts), padding)
 
 
 def _cut(
-    entries: np.ndarray, rows: np.ndarray, columns: np.ndarray, num_rows: int, capacity: Capacity | None
+    entries: np.ndarray, rows: np.ndarray, columns: np.ndarray, num_rows: int, shape: tuple[int, ...]
 ) -> Layout:
+    """`shape` is empty, or the first chunks' width, and the further ones' least number and width."""
     one_each = (entries, rows[entries], np.arange(len(entries) + 1))
     by_row = sp.csc_array(one_each, shape=(num_rows, len(entries))).tocsr()  # a counting sort
     counts = np.diff(by_row.indptr)
-    first_width, further_width = (capacity.width, capacity.width) if capacity else _cheapest_widths(counts)
+    first_width, further_width = shape[::2] or _cheapest_widths(counts)
     further = further_chunks(counts, first_width, further_width)
     further_rows = np.arange(num_rows, dtype=np.int32).repeat(further)
-    if capacity:
-        further_rows = np.pad(further_rows, (0, math.ceil(capacity.further * num_rows) - len(further_rows)))
+    if shape:
+        further_rows = np.pad(further_rows, (0, max(0, shape[1] - len(further_rows))))
 
     # Both tables lie in one flat array while the entries are put in their slots.
     rank, split = np.arange(len(entries)) - by_row.indptr[:-1].repeat(counts), num_rows * first_width

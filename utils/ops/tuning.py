@@ -61,3 +61,27 @@ LARGE_GRAPH_ENTRIES = 5000
 SHORT_STEPS_PER_CALL = 16
 # The senders' inputs or projections that layer-wise inference holds at once. (`benchmarks.commands`)
 CHUNK_VALUES = 1 << 25
+
+
+# With a table, a sample's first layer projects last. That takes full rows and few, wide heads. (`sampled-1m`)
+def table_pays(heads: int, units: int, fanout: int, mean_degree: float) -> bool:
+    return max(4, heads) <= fanout < min(32, mean_degree) and units >= 16
+
+
+# Training
+
+# With fewer values in an update, an epoch takes not much longer than a call, so this many share one.
+# (`gat-cora`, `tiny`; `dgi-cora`, `dgi-tiny`)
+SHORT_GAT_EPOCH, SHORT_DGI_EPOCH, SHORT_EPOCHS_PER_CALL = 5e7, 2e7, 10
+# Random splits of n nodes differ in size by a few parts in √n. They share a typical one's shapes, grown by
+# the first of these many parts that suffices and by some rows, unless that gives this many times their
+# edges. (`benchmarks.search`; cost: `gat-cora`)
+SPLIT_MARGINS, SPARE_ROWS, MOST_PADDING = (4, 12), 16, 1.6
+# Batches fragment the allocator's regions unless it first takes one this large. (memory of `gat-ppi`)
+SCRATCH_BYTES = 1 << 30
+# With more values, validation beside batches goes layer by layer, in bounded memory. (`benchmarks.commands`)
+LAYERWISE_ABOVE_VALUES = 3e8
+# With fewer on all edges, a layer's one pass takes less time than compiling it. (`benchmarks.commands`)
+UNCOMPILED_BELOW_VALUES = 1e7
+# Up to this many features in all, a probe's sparse product saves less than it takes to compile. (the same)
+DENSE_PROBE_VALUES = 1_000_000

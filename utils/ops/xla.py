@@ -96,6 +96,24 @@ class Program:
 shared_program = functools.cache(Program)
 
 
+def repeated(
+    function: Callable[..., list[tf.Tensor]], shapes: list[tuple[int, ...]], most: int
+) -> Callable[..., list[tf.Tensor]]:
+    """One program that calls `function` a given number of times, and stacks its results in `most` rows."""
+
+    @compiled
+    def program(count: tf.Tensor, *args: Any) -> list[tf.Tensor]:
+        def again(row: tf.Tensor, tables: list[tf.TensorArray]) -> tuple[tf.Tensor, list[tf.TensorArray]]:
+            return row + 1, [table.write(row, x) for table, x in zip(tables, function(*args), strict=True)]
+
+        # Without the shapes, TensorFlow converts the loop's body to XLA twice.
+        tables = [tf.TensorArray(tf.float32, most, element_shape=shape) for shape in shapes]
+        _, tables = tf.while_loop(lambda row, _: row < count, again, (0, tables), parallel_iterations=1)
+        return [table.stack() for table in tables]
+
+    return lambda count, *args: program(tf.constant(count), *args)
+
+
 def inlined(function: Callable[..., Any], *args: Any) -> Any:
     """Call `function`, with the `compiled` functions that it calls as plain ones."""
     token = _inline.set(True)

@@ -83,9 +83,9 @@ def _require_free(folder: Path, claim: Path, settings: dict[str, Any], resume: b
             raise InputError(f"{folder} holds an unfinished run. Add --resume, or choose another --out.")
         with reading(claim, "the settings of an unfinished run"):
             earlier, now = (entry | entry["recipe"] for entry in (read_json(claim), as_json(settings)))
-        if changed := [name for name in now if name != "recipe" and earlier.get(name) != now[name]]:
+        if changed := [name for name in earlier if name != "recipe" and earlier[name] != now.get(name)]:
             name = changed[0]
-            what = "other data" if name == "fingerprint" else f"{name} {earlier.get(name)}, not {now[name]}"
+            what = "other data" if name == "fingerprint" else f"{name} {earlier[name]}, not {now.get(name)}"
             raise InputError(f"The run in {folder} began with {what}. Resume it with its own command.")
     elif (folder / "metrics.json").exists():
         raise InputError(f"{folder} holds a finished run. Choose another --out.")

@@ -4,7 +4,10 @@ import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+
+import tensorflow as tf
+
+from utils.runs.devices import agreed
 
 requested = threading.Event()
 
@@ -16,7 +19,7 @@ def deferred() -> Iterator[None]:
         yield
         return
 
-    def request(*_: Any) -> None:
+    def request(*_: object) -> None:
         requested.set()
         signal.signal(signal.SIGINT, previous)
 
@@ -26,3 +29,11 @@ def deferred() -> Iterator[None]:
     finally:
         signal.signal(signal.SIGINT, previous)
         requested.clear()
+
+
+def agreed_on(strategy: tf.distribute.Strategy) -> bool:
+    """Whether any worker was asked to stop. All call this at the same points, and so stop together."""
+    if agreed(strategy, [float(requested.is_set())])[0] > 0:
+        requested.set()
+        return True
+    return False

@@ -1,19 +1,24 @@
-"""A model with its optimiser and one compiled update, which serves every seed."""
+"""A model with its optimiser and its compiled update."""
 
-import itertools
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+import random
+from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TypeAlias
 
 import keras
+import numpy as np
 import tensorflow as tf
 
-from utils.batches.loader import tensors
+from utils.batches.loader import Example, tensors
 from utils.batches.streams import Stream
-from utils.errors import InputError
+from utils.ops.process import require_space_for_programs, reserve_scratch
 from utils.ops.xla import compiled
+from utils.runs import devices
+from utils.tasks.task import Loss
 
 EPSILON = 1e-8
-SCRATCH_BYTES = 1 << 30
+
+Values: TypeAlias = Sequence[tf.Tensor | np.ndarray]  # of a list of variables
 
 
 def adam(lr: float) -> keras.optimizers.Adam:
@@ -23,7 +28,7 @@ def adam(lr: float) -> keras.optimizers.Adam:
 class TorchAdam(keras.optimizers.Adam):
     """Adam in PyTorch's form, which adds epsilon after the bias correction."""
 
-    def update_step(self, gradient: tf.Tensor, variable: Any, learning_rate: Any) -> None:
+    def update_step(self, gradient: tf.Tensor, variable: keras.Variable, learning_rate: tf.Tensor) -> None:
         step = tf.cast(self.iterations + 1, variable.dtype)
         self.epsilon = EPSILON * tf.sqrt(1 - self.beta_2**step)
         super().update_step(gradient, variable, learning_rate)
@@ -31,89 +36,102 @@ class TorchAdam(keras.optimizers.Adam):
 
 
 class Learner:
-    """`build` makes a fresh model. `loss(model, batch)` gives the loss without the weight penalty."""
+    """`data` is a stream of batches, or the one example of every step.
+
+    The model is built with a variable for each of `rates`, so one program serves all their values.
+    """
 
     def __init__(
         self,
-        build: Callable[[], Any],
+        build: Callable[..., keras.Model],
         optimizer: Callable[[], keras.Optimizer],
-        loss: Callable[[Any, Any], tf.Tensor],
-        data: Any,
+        loss: Loss,
+        data: Stream | Example,
         strategy: tf.distribute.Strategy | None = None,
+        rates: Sequence[str] = (),
     ) -> None:
-        self.build, self.loss, self.strategy = build, loss, strategy or tf.distribute.get_strategy()
+        self.loss, self.strategy = loss, strategy or tf.distribute.get_strategy()
         self.data = data if isinstance(data, Stream) else tensors(data)
-        self.steps_per_epoch = data.steps_per_epoch if isinstance(data, Stream) else 1
-        if self.strategy.num_replicas_in_sync > 1 and not isinstance(data, Stream):
-            raise InputError("Several devices share a batch. Give --batch-size or --graphs-per-batch.")
+        self.rates = {name: tf.Variable(0, trainable=False, dtype=tf.float64) for name in rates}
         with self.strategy.scope():
-            self.model, self.optimizer = build(), optimizer()
+            self.model, self.optimizer = build(**self.rates), optimizer()
             self.optimizer.build(self.model.trainable_variables)
-        self.weights = self.model.trainable_variables
         self.variables = [*self.model.variables, *self.optimizer.variables]
-        self.reported: list[tf.Tensor] = []  # what a checkpoint stores, where the variables run ahead
         self._fresh_optimizer = read(self.optimizer.variables)
         self.compiled_update = compiled(self.update)
-        self._update_on_data = compiled(lambda: self.update(self.data))
-        self._update_on_next = tf.function(self._several_updates, autograph=False)
+        self._stream_updates = tf.function(self._next_updates, autograph=False)
 
-    def reset(self, seed: int) -> None:
-        """Start again from the weights and random streams of a new model."""
-        keras.utils.set_random_seed(seed)
-        write(self.variables, read(self.build().variables) + self._fresh_optimizer)
-        self.reported = []
+    @property
+    def steps_per_epoch(self) -> int:
+        return self.data.steps_per_epoch if isinstance(self.data, Stream) else 1
 
-    def update(self, batch: Any, share: Any = 1.0) -> tf.Tensor:
+    def start(self, model: keras.Model, rates: dict[str, float]) -> None:
+        """Start afresh from this model's weights and random streams. `rates` may also hold "lr"."""
+        write(self.variables, [*read(model.variables), *self._fresh_optimizer])
+        for name, value in rates.items():
+            (self.optimizer.learning_rate if name == "lr" else self.rates[name]).assign(value)
+
+    def update(self, example: Example, share: float | tf.Tensor = 1.0) -> tf.Tensor:
+        """One step. It returns the task's loss, without the penalties and other losses of the model."""
         with tf.GradientTape() as tape:
-            loss = share * self.loss(self.model, batch)
-            objective = loss + share * sum(w.regularizer(w) for w in self.weights if w.regularizer)
-        self.optimizer.apply(tape.gradient(objective, self.weights), self.weights)
-        return loss
+            loss = self.loss(self.model, example)
+            objective = share * (loss + sum(other for other in self.model.losses if other is not loss))
+        weights = self.model.trainable_variables
+        self.optimizer.apply(tape.gradient(objective, weights), weights)
+        return share * loss
 
-    def updates(self, seed: int, start: int = 0) -> Iterator[list[float]]:
+    def updates(self, seed: int, start: int = 0) -> Generator[list[float], None, None]:
         """From step `start` on, take some steps of one epoch for each item asked for: their losses."""
-        if not isinstance(self.data, Stream):
-            return ([float(self._update_on_data())] for _ in itertools.count())
-        return self._streamed_updates(seed, start)
-
-    def _streamed_updates(self, seed: int, start: int) -> Iterator[list[float]]:
-        _reserve_scratch()
+        while not isinstance(self.data, Stream):
+            yield [float(self.compiled_update(self.data))]
+        reserve_scratch()
         batches = iter(self.data.distributed(self.strategy, seed, start))
         while True:
             count = min(self.data.steps_per_call, self.steps_per_epoch - start % self.steps_per_epoch)
-            yield self._update_on_next(batches, tf.constant(count)).numpy().tolist()
+            yield self._stream_updates(batches, tf.constant(count)).numpy().tolist()
             start += count
 
-    def _several_updates(self, batches: Iterator[Any], count: tf.Tensor) -> tf.Tensor:
-        return tf.map_fn(
-            lambda _: self._update_replicas(batches),
-            tf.range(count),
-            parallel_iterations=1,
-            fn_output_signature=tf.float32,
-        )
+    def _next_updates(self, batches: Iterator[Example], count: tf.Tensor) -> tf.Tensor:
+        def step(_: tf.Tensor) -> tf.Tensor:
+            if self.strategy is tf.distribute.get_strategy():
+                return self.compiled_update(*next(batches))
+            # XLA cannot compile the exchange of gradients, so here each layer compiles itself.
+            return self.strategy.reduce("SUM", self.strategy.run(self.update, next(batches)), axis=None)
 
-    def _update_replicas(self, batches: Iterator[Any]) -> tf.Tensor:
-        shares = next(batches)
-        if self.strategy is tf.distribute.get_strategy():
-            return self.compiled_update(*shares)
-        # XLA cannot compile the exchange of gradients, so here each layer compiles itself.
-        return self.strategy.reduce("SUM", self.strategy.run(self.update, shares), axis=None)
+        return tf.map_fn(step, tf.range(count), parallel_iterations=1, fn_output_signature=tf.float32)
 
 
-def _reserve_scratch() -> None:
-    """Have TensorFlow's allocator take one large region, whose pages cost nothing until they are used.
-
-    Else it fits regions to the first steps, batches fragment them, and each larger step needs a new one.
-    """
-    with tf.device("cpu"):
-        tf.raw_ops.Empty(shape=[SCRATCH_BYTES], dtype=tf.uint8)
+_idle: dict[Hashable, Learner] = {}
 
 
-def read(variables: Sequence[keras.Variable]) -> list[tf.Tensor]:
+@contextmanager
+def shared(key: Hashable, make: Callable[[], Learner], data: Stream | Example) -> Iterator[Learner]:
+    """The learner of an earlier run with this key, or a new one. TensorFlow never frees a program."""
+    require_space_for_programs()
+    key = key, devices.current()
+    learner = _idle.pop(key, None) or make()
+    learner.data = data
+    try:
+        yield learner
+    finally:
+        learner.data, _idle[key] = (), learner
+
+
+def seeded(build: Callable[[], keras.Model], seed: int) -> keras.Model:
+    """Keras seeds a new model's initialisers and dropout from Python's generator."""
+    before = random.getstate()
+    random.seed(seed)
+    try:
+        return build()
+    finally:
+        random.setstate(before)
+
+
+def read(variables: Sequence[keras.Variable]) -> Values:
     """The variables' values now. TensorFlow copies one only when it next changes."""
     return [variable.value.read_value() for variable in variables]
 
 
-def write(variables: Sequence[keras.Variable], values: Sequence[Any]) -> None:
+def write(variables: Sequence[keras.Variable], values: Values) -> None:
     for variable, value in zip(variables, values, strict=True):
         variable.assign(value)

@@ -1,122 +1,109 @@
-"""The training loop, with its progress bar and its checkpoints."""
+"""The training loop."""
 
-import itertools
-import json
+import functools
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from tqdm import tqdm
+import tensorflow as tf
 
+from utils.batches.loader import Example
 from utils.errors import InputError
-from utils.files import reading, replacing
+from utils.ops import tuning
+from utils.ops.xla import repeated
 from utils.runs import interrupts
-from utils.runs.devices import agreed, is_chief
-from utils.runs.learner import Learner, read, write
-from utils.runs.rounds import Rounds
-from utils.runs.stopping import EarlyStopping, Record
-
-CHECKPOINT_SECONDS = 10.0
-CHECKPOINT_SHARE_OF_TIME = 0.02
-
-
-@dataclass
-class Progress:
-    """With the learner's variables, all that a run needs to carry on."""
-
-    history: list[Record] = field(default_factory=list)
-    losses: list[float] = field(default_factory=list)  # of the steps of the unfinished epoch
-    best_weights: list[Any] = field(default_factory=list)
-    best_epoch: int = 0
-    seconds: float = 0.0
-    interrupted: bool = False
-
-    @property
-    def best(self) -> Record:
-        return self.history[self.best_epoch - 1] if self.history else {}
+from utils.runs.devices import agreed
+from utils.runs.evaluate import HeldOut, evaluate, scorer
+from utils.runs.learner import Learner, Values, read, write
+from utils.runs.progress import progress_bar
+from utils.runs.state import Checkpoint, State
+from utils.runs.stopping import EarlyStopping
+from utils.tasks.task import Metric
 
 
-def fit(
-    learner: Learner,
-    rounds: Rounds,
-    stopping: EarlyStopping,
-    seed: int,
-    checkpoint: Path | None = None,
-    quiet: bool = True,
-) -> Progress:
-    """Train from `seed`, or on from `checkpoint`, and leave the best weights in the model."""
-    learner.reset(seed)
-    progress = _restore(checkpoint, learner) if checkpoint and checkpoint.exists() else Progress()
-    history, losses, steps = progress.history, progress.losses, learner.steps_per_epoch
-    for record in history:
-        stopping.observe(record)
-    start = len(history) * steps + len(losses)
+class Schedule(NamedTuple):
+    stopping: EarlyStopping
+    validation: HeldOut | None = None
+    keeps_before: bool = False  # whether an epoch is judged by the weights from before its one step
+    short: bool = False  # whether an epoch takes not much longer than the call of a program
+
+
+class Epoch(NamedTuple):
+    measures: list[float]  # the training loss, then the validation's metrics
+    weights: Values
+
+
+def fit(learner: Learner, schedule: Schedule, state: State, seed: int, file: Checkpoint, quiet: bool) -> None:
+    """Carry `state` on until the rule stops it, it diverges, or Ctrl-C is pressed."""
+    stopping, steps = schedule.stopping.after(state.history), learner.steps_per_epoch
+    names = ["loss", *(schedule.validation.names if schedule.validation else ())]
+    start, began = state.step(steps), time.monotonic() - state.seconds
     if agreed(learner.strategy, [start]) != [start]:
-        raise InputError(
-            "The workers found different checkpoints. Give all the same --out, on a shared disk."
-        )
-    next_rounds, save = rounds(seed, start), _saver(checkpoint, learner, progress)
+        raise InputError("The workers found different checkpoints. Give all one --out, on a shared disk.")
+    write(learner.variables, state.variables)
 
-    bar = tqdm(
-        desc=f"seed {seed}", initial=start, unit="epoch" if steps == 1 else "step", disable=quiet, leave=False
-    )
-    with bar, closing(next_rounds):  # a prefetching thread that is left running would block the exit
-        while not stopping.done and not interrupts.requested.is_set():
-            for step in itertools.takewhile(lambda _: not stopping.done, next(next_rounds)):
-                _require_finite("loss", step.loss)
-                losses.append(step.loss)
-                bar.update()
-                if len(losses) == steps:
-                    measures, weights = step.outcome()
-                    _require_finite("validation loss", sum(measures.values()))
-                    values = agreed(learner.strategy, [sum(losses) / steps, *measures.values()])
-                    history.append(dict(zip(["loss", *measures], values, strict=True)))
-                    losses.clear()
-                    if stopping.observe(history[-1]):
-                        progress.best_weights, progress.best_epoch = weights, len(history)
-                        bar.set_postfix({"best epoch": len(history)} | history[-1], refresh=False)
-            save(now=False)
-    save(now=True)
-    progress.interrupted = not stopping.done
-    if progress.best_weights:
-        write(learner.weights, progress.best_weights)
-    return progress
+    bar = progress_bar(f"seed {seed}", "epoch" if steps == 1 else "step", start, quiet)
+    with bar, closing(learner.updates(seed, start)) as updates:
+        while stopping.epochs_left > 0 and not state.diverged and not interrupts.agreed_on(learner.strategy):
+            for measures, weights in next_epochs(
+                learner, schedule, updates, state.losses, stopping.epochs_left
+            ):
+                if not math.isfinite(sum(measures)):
+                    state.diverged = True
+                    break
+                state.history.append(dict(zip(names, measures, strict=True)))
+                if stopping.observe(state.history[-1]):
+                    state.best_weights, state.best_epoch = weights, len(state.history)
+
+            state.seconds = time.monotonic() - began
+            bar.set_postfix({"best epoch": state.best_epoch} | state.best, refresh=False)
+            bar.update(state.step(steps) - bar.n)
+            if file.is_due:
+                state.variables = read(learner.variables)
+                file.save(state)
+    state.variables = read(learner.variables)
+    file.save(state)
 
 
-def _require_finite(name: str, value: float) -> None:
-    if not math.isfinite(value):
-        remedy = "Lower --lr, give --scaling auto, or look for huge values in the features."
-        raise InputError(f"The {name} became {value}. {remedy}")
+def next_epochs(
+    learner: Learner, schedule: Schedule, updates: Iterator[list[float]], losses: list[float], most: int
+) -> list[Epoch]:
+    """Update, adding to the `losses` of the unfinished epoch. Validate any epochs that this ends."""
+    if schedule.short:
+        return _several_epochs(learner, schedule, most)
+    before = read(learner.model.weights) if schedule.keeps_before else None
+    losses += next(updates)
+    if len(losses) < learner.steps_per_epoch and math.isfinite(sum(losses)):
+        return []
+    measures = [sum(losses) / len(losses)]
+    losses.clear()
+    if schedule.validation:
+        measures += evaluate(learner.model, schedule.validation).numpy().tolist()
+    return [Epoch(agreed(learner.strategy, measures), before or read(learner.model.weights))]
 
 
-def _saver(path: Path | None, learner: Learner, progress: Progress) -> Callable[..., None]:
-    """A function that counts the time spent, and writes a checkpoint when one is due."""
-    began = time.monotonic() - progress.seconds
-    due = time.monotonic() + CHECKPOINT_SECONDS
-
-    def save(now: bool) -> None:
-        nonlocal due
-        clock = time.monotonic()
-        progress.seconds = clock - began
-        if path and (now or clock >= due) and is_chief(learner.strategy):
-            state = {name: getattr(progress, name) for name in ("history", "losses", "best_epoch", "seconds")}
-            with replacing(path) as draft:
-                variables = learner.reported or read(learner.variables)
-                np.savez(draft, *variables, *progress.best_weights, state=json.dumps(state))
-            due = time.monotonic() + max(
-                CHECKPOINT_SECONDS, (time.monotonic() - clock) / CHECKPOINT_SHARE_OF_TIME
-            )
-
-    return save
+def _several_epochs(learner: Learner, schedule: Schedule, most: int) -> list[Epoch]:
+    """The same for whole epochs of one step, several in one call."""
+    count, held_out = min(most, tuning.SHORT_EPOCHS_PER_CALL), schedule.validation
+    program = _epochs_program(learner, held_out.metrics if held_out else (), schedule.keeps_before)
+    measures, *weights = map(np.asarray, program(count, learner.data, held_out.example if held_out else ()))
+    return [Epoch(measures[i].tolist(), [weight[i] for weight in weights]) for i in range(count)]
 
 
-def _restore(path: Path, learner: Learner) -> Progress:
-    with reading(path, "a checkpoint; delete it to start that seed again"), np.load(path) as stored:
-        arrays = [stored[f"arr_{number}"] for number in range(len(stored) - 1)]
-        write(learner.variables, arrays[: len(learner.variables)])
-        return Progress(**json.loads(stored["state"].item()), best_weights=arrays[len(learner.variables) :])
+@functools.cache
+def _epochs_program(
+    learner: Learner, metrics: tuple[Metric, ...], keeps_before: bool
+) -> Callable[..., list[tf.Tensor]]:
+    weights = learner.model.weights
+
+    def epoch(training: Example, validation: Example) -> list[tf.Tensor]:
+        before = read(weights)
+        measures = [learner.update(training)]
+        if validation:
+            measures += tf.unstack(scorer(learner.model, metrics)(validation))
+        return [tf.stack(measures), *(before if keeps_before else read(weights))]
+
+    return repeated(epoch, [(1 + len(metrics),), *(w.shape for w in weights)], tuning.SHORT_EPOCHS_PER_CALL)

@@ -2,14 +2,16 @@
 
 import functools
 import hashlib
+import inspect
 import json
 import statistics
 from argparse import Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
+import tensorflow as tf
 
 from utils.data.datasets import data_folder, load_dataset
 from utils.data.graph import Graph
@@ -19,12 +21,12 @@ from utils.runs import interrupts
 from utils.runs.cell import Cell
 from utils.runs.devices import is_chief, placed
 from utils.runs.folder import versions
-from utils.runs.trainer import BaseTrainer
+from utils.runs.job import Method
+from utils.runs.progress import progress_bar
+from utils.runs.run import run
 
 
-def reproduce_table(
-    table: Sequence[Cell], trainer_class: Callable[..., BaseTrainer], args: Namespace
-) -> None:
+def reproduce_table(table: Sequence[Cell], method: Method, args: Namespace) -> None:
     cells = [cell for cell in table if cell.dataset.lower() in args.dataset and cell.row.lower() in args.rows]
     if not cells:
         raise InputError("The paper has none of these rows for these data sets. Widen --rows or --dataset.")
@@ -34,13 +36,13 @@ def reproduce_table(
     data_folder(args.data_dir)  # a mistyped one is no reason to mark every cell
 
     @functools.cache
-    def load(dataset: str) -> Any:
+    def load(dataset: str) -> Graph | InputError:
         try:
             return load_dataset(dataset, args.data_dir)
         except InputError as error:
             return error
 
-    with placed(args.device) as strategy:
+    with placed(args.device, quiet=args.quiet) as strategy:
         results = []
         for number, cell in enumerate(cells, 1):
             graph = load(cell.dataset)
@@ -49,7 +51,7 @@ def reproduce_table(
                 results.append(result | {"runs": [], "notes": [f"Not measured. {graph}"]})
             else:
                 title = f"{cell.row} on {cell.dataset} ({number} of {len(cells)})"
-                results.append(result | _measure(cell, graph, trainer_class, strategy, args, title))
+                results.append(result | _measure(cell, graph, method, strategy, args, title))
         text = markdown(results)
         print(text)
         if is_chief(strategy) and any(result["runs"] for result in results):
@@ -61,8 +63,8 @@ def reproduce_table(
 def _measure(
     cell: Cell,
     graph: Graph,
-    trainer_class: Callable[..., BaseTrainer],
-    strategy: Any,
+    method: Method,
+    strategy: tf.distribute.Strategy,
     args: Namespace,
     title: str,
 ) -> dict[str, Any]:
@@ -72,32 +74,40 @@ def _measure(
         notes.append(f"Runs were capped at {args.epochs} epochs.")
     # Stored runs are found by a hash of all that they depend on.
     basis = {"recipe": asdict(recipe), "fingerprint": graph.fingerprint(), "versions": versions()}
-    key = hashlib.sha256(json.dumps(list(basis.values())).encode()).hexdigest()[:12]
+    key = hashlib.sha256(json.dumps([*basis.values(), _source_digest(method)]).encode()).hexdigest()[:12]
     path = args.out / "cells" / f"{cell.row}-{cell.dataset}-{key}.json".lower()
     with reading(path, "a list of finished runs"):
         runs = read_json(path)[:count] if path.exists() else []
 
     if len(runs) < count:
-        trainer = trainer_class(graph, recipe, strategy)
-        for seed in tqdm(
-            range(len(runs), count), title, count, initial=len(runs), unit="run", disable=args.quiet
-        ):
-            checkpoint = path.with_suffix(f".seed-{seed}.npz")
-            with interrupts.deferred():
-                record, progress = trainer.run(seed, checkpoint, args.quiet)
-                runs.append(record)
-                if is_chief(strategy) and not progress.interrupted:
+        plan = method.plan(graph.for_run(0), recipe)
+        with progress_bar(title, "run", len(runs), args.quiet, count) as bar, interrupts.deferred():
+            for seed in range(len(runs), count):
+                checkpoint = path.with_suffix(f".seed-{seed}.npz")
+                each = run(plan, seed, strategy, checkpoint, args.quiet)
+                if not each.finished:
+                    raise KeyboardInterrupt
+                runs.append(each.outcome().figures)
+                if is_chief(strategy):
                     write_json(path, runs)
                     checkpoint.unlink()
-                if interrupts.requested.is_set():
-                    raise KeyboardInterrupt
-    scores = [run["test"] for run in runs]
+                bar.update()
+    if diverged := sum(each["diverged"] for each in runs):
+        notes.append(f"{diverged} of {cell.row}'s runs diverged. They count with their best epoch, or as 0.")
+    scores = [each["test"] or 0.0 for each in runs]
     return basis | {
         "mean": statistics.fmean(scores),
         "std": statistics.pstdev(scores),
         "runs": runs,
         "notes": notes,
     }
+
+
+def _source_digest(method: Method) -> str:
+    """Part of a recipe is in the code, such as the probes' rate, and that can change within a version."""
+    folders = Path(inspect.getfile(method.plan)).parent, Path(__file__).parents[1]
+    sources = (path.read_bytes() for folder in folders for path in sorted(folder.rglob("*.py")))
+    return hashlib.sha256(b"".join(sources)).hexdigest()
 
 
 def markdown(results: list[dict[str, Any]]) -> str:

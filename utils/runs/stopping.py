@@ -1,9 +1,11 @@
 """When to stop training, and which epoch's weights to keep."""
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias
 
-Record = dict[str, float]  # one epoch's measures: those named "...loss" should fall, the others rise
+Record: TypeAlias = dict[str, float]  # one epoch's measures, by name
 
 
 @dataclass
@@ -12,25 +14,36 @@ class EarlyStopping:
 
     epochs: int
     patience: float
+    higher_is_better: dict[str, bool]  # for each measure that counts
     resets_on: tuple[str, ...]
     keeps_on: tuple[str, ...]
     ties_improve: bool = True
-    seen: int = 0
-    waited: int = 0
-    best: Record = field(default_factory=dict)
+    seen: int = field(default=0, init=False)
+    waited: int = field(default=0, init=False)
+    best: Record = field(default_factory=dict, init=False)
+
+    def after(self, history: Iterable[Record]) -> "EarlyStopping":
+        """A copy of the rule that has seen just these epochs."""
+        stopping = replace(self)
+        for record in history:
+            stopping.observe(record)
+        return stopping
 
     def observe(self, record: Record) -> bool:
         """Take in the next epoch, and say whether to keep its weights. The first epoch's are always kept."""
         self.seen, improved = self.seen + 1, set()
-        for name, measure in record.items():
-            gain = -measure if name.endswith("loss") else measure
-            best = self.best.setdefault(name, -math.inf)
+        for name in self.higher_is_better:
+            gain, best = self.gain(record, name), self.best.get(name, -math.inf)
             if gain > best or (gain == best and self.ties_improve):
                 self.best[name] = gain
                 improved.add(name)
         self.waited = 0 if improved.intersection(self.resets_on) else self.waited + 1
         return self.seen == 1 or improved.issuperset(self.keeps_on)
 
+    def gain(self, record: Record, name: str) -> float:
+        return record[name] if self.higher_is_better[name] else -record[name]
+
     @property
-    def done(self) -> bool:
-        return self.seen >= self.epochs or self.waited >= self.patience
+    def epochs_left(self) -> int:
+        """How many more epochs there will be at least."""
+        return int(min(self.epochs - self.seen, self.patience - self.waited))

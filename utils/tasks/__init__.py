@@ -1,0 +1,4 @@
+"""What is predicted, one task a file."""
+
+# Each is a module of this package, with a function `task(graph)`.
+TASKS = ["classify"]
