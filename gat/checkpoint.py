@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -29,7 +28,7 @@ def checkpoint_prefix(path: Path) -> Path | None:
 def read_checkpoint(prefix: Path) -> Trained:
     """The architecture follows from the variables' shapes. The activation is taken to be the scripts' ELU."""
     try:
-        heads = list(_heads(tf.train.load_checkpoint(str(prefix))))
+        heads = list(_heads(prefix))
     except (tf.errors.OpError, ValueError, IndexError) as error:
         raise InputError(f"Cannot read the checkpoint {prefix} ({error}). Copy all its files.") from error
     layers = [list(group) for _, group in itertools.groupby(heads, lambda head: head["kernel"].shape)]
@@ -52,8 +51,9 @@ def read_checkpoint(prefix: Path) -> Trained:
     return Trained("gat", model, recipe, Scaling("rows"), num_features, (), (), False, {"directed": False})
 
 
-def _heads(reader: Any) -> Iterator[Head]:
+def _heads(prefix: Path) -> Iterator[Head]:
     """TensorFlow 1 numbered the variables as they were made: for each head three or four convolutions."""
+    reader = tf.train.load_checkpoint(str(prefix))
 
     def numbered(scope: str) -> Iterator[str]:
         return itertools.chain([scope], (f"{scope}_{number}" for number in itertools.count(1)))

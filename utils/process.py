@@ -5,29 +5,29 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from utils.constants import MASKED
 from utils.data.datasets import load_dataset
-from utils.data.features import MatrixLike, to_dense
+from utils.data.features import Matrix, MatrixLike, to_dense
 from utils.data.graph import Graph
 from utils.data.scaling import Scaling, normalize_rows
 from utils.errors import InputError, require_memory
 
 SparseTuple = tuple[np.ndarray, np.ndarray, tuple[int, ...]]  # the arguments of tf.SparseTensor
+OriginalData = tuple[Matrix, ...]
 
 
 class _Adjacency(sp.csr_array):
     """A CSR array that also takes `adj[np.newaxis]`, the originals' way to make a dense batch of one."""
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: object) -> np.ndarray | sp.csr_array:
         return self.toarray()[np.newaxis] if key is np.newaxis else super().__getitem__(key)
 
 
-def load_data(dataset_str: str, data_dir: str | Path | None = None) -> tuple[Any, ...]:
+def load_data(dataset_str: str, data_dir: str | Path | None = None) -> OriginalData:
     """Return `adj, features, y_train, y_val, y_test, train_mask, val_mask, test_mask`.
 
     `adj` and `features` are sparse. Each `y` is one-hot inside its mask and zero outside it.
@@ -35,7 +35,7 @@ def load_data(dataset_str: str, data_dir: str | Path | None = None) -> tuple[Any
     return _as_original_tuple(load_dataset(dataset_str, data_dir))
 
 
-def load_random_data(size: int) -> tuple[Any, ...]:
+def load_random_data(size: int) -> OriginalData:
     """What `load_data` returns, for a random directed graph with 1,000 features and 7 classes."""
     rng = np.random.default_rng(np.random.randint(2**31))  # follows np.random.seed, as the original does
     train_mask = np.arange(size) < size // 2
@@ -52,7 +52,7 @@ def load_random_data(size: int) -> tuple[Any, ...]:
     return _as_original_tuple(graph)
 
 
-def _as_original_tuple(graph: Graph) -> tuple[Any, ...]:
+def _as_original_tuple(graph: Graph) -> OriginalData:
     if graph.labels is None:
         raise InputError(f"{graph.name} has no labels. Read it with load_dataset instead.")
     y = graph.labels == 1 if graph.multilabel else graph.labels[:, None] == np.arange(len(graph.class_names))
@@ -61,13 +61,19 @@ def _as_original_tuple(graph: Graph) -> tuple[Any, ...]:
     return _Adjacency(graph.adjacency), sp.csr_array(graph.features, dtype=np.float32), *masked_ys, *masks
 
 
-def sparse_to_tuple(sparse_mx: MatrixLike | list[MatrixLike], insert_batch: bool = False) -> Any:
+def sparse_to_tuple(
+    sparse_mx: MatrixLike | list[MatrixLike], insert_batch: bool = False
+) -> SparseTuple | list[SparseTuple]:
     """`(indices, values, shape)` in row-major order, for a sparse matrix or for each in a list.
 
     `insert_batch` adds a leading axis of length 1.
     """
     if isinstance(sparse_mx, list):
-        return [sparse_to_tuple(matrix, insert_batch) for matrix in sparse_mx]
+        return [_as_tuple(matrix, insert_batch) for matrix in sparse_mx]
+    return _as_tuple(sparse_mx, insert_batch)
+
+
+def _as_tuple(sparse_mx: MatrixLike, insert_batch: bool = False) -> SparseTuple:
     matrix = sp.csr_array(sparse_mx, copy=True)
     matrix.sum_duplicates()
     entries = matrix.tocoo()
@@ -80,7 +86,7 @@ def sparse_to_tuple(sparse_mx: MatrixLike | list[MatrixLike], insert_batch: bool
 def preprocess_features(features: MatrixLike) -> tuple[np.ndarray, SparseTuple]:
     """Divide each row by the sum of its magnitudes. Return the result dense, and as a sparse tuple."""
     normalized = normalize_rows(sp.csr_array(features))
-    return to_dense(normalized), sparse_to_tuple(normalized)
+    return to_dense(normalized), _as_tuple(normalized)
 
 
 def standardize_data(f: MatrixLike, train_mask: np.ndarray) -> np.ndarray:
@@ -105,12 +111,12 @@ def normalize_adj(adj: MatrixLike) -> sp.coo_array:
 def preprocess_adj(adj: MatrixLike) -> SparseTuple:
     """The GCN's D^-1/2 (A + I) D^-1/2, as a sparse tuple."""
     adj = sp.csr_array(adj)
-    return sparse_to_tuple(normalize_adj(adj + sp.eye_array(adj.shape[0])))
+    return _as_tuple(normalize_adj(adj + sp.eye_array(adj.shape[0])))
 
 
 def preprocess_adj_bias(adj: MatrixLike) -> SparseTuple:
     """The edges that `sp_attn_head` attends over, self-loops included, as a sparse tuple of ones."""
-    return sparse_to_tuple(_links_with_self_loops(adj).astype(np.float32))
+    return _as_tuple(_links_with_self_loops(adj).astype(np.float32))
 
 
 def adj_to_bias(adj: MatrixLike, sizes: Sequence[int], nhood: int = 1) -> np.ndarray:

@@ -166,9 +166,11 @@ class Graph:
         `read_tables`. A list or an array gives a column for each entry.
         """
         from utils.data.columns.attributes import networkx_parts  # imports pandas
+        from utils.data.columns.roles import Choices
 
         directed = graph.is_directed() if directed is None else directed
-        return cls.from_arrays(**networkx_parts(graph, weight, **choices), directed=directed, name=name)
+        adjacency, parts = networkx_parts(graph, weight, Choices(**choices))
+        return cls.from_arrays(adjacency, **parts, directed=directed, name=name)
 
     @property
     def num_nodes(self) -> int:

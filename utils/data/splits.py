@@ -1,20 +1,19 @@
 """Training, validation and test nodes, held as one number a node."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from utils.data.parts import Masks
 from utils.errors import InputError
 
 NO_SPLIT, TRAIN, VAL, TEST = -1, 0, 1, 2
 MASK_NAMES = ("train_mask", "val_mask", "test_mask")
 
 
-def split_masks(split: np.ndarray) -> dict[str, Any]:
-    """The three masks, by the names that `Graph` gives them."""
-    return {name: split == part for part, name in enumerate(MASK_NAMES)}
+def split_masks(split: np.ndarray) -> Masks:
+    return {"train_mask": split == TRAIN, "val_mask": split == VAL, "test_mask": split == TEST}
 
 
 def splits_from_masks(masks: Sequence[ArrayLike | None], ids: np.ndarray) -> np.ndarray:

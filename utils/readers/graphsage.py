@@ -12,6 +12,7 @@ import scipy.sparse as sp
 from utils.data.edges import edge_list
 from utils.data.graph import Graph
 from utils.data.labels import UNKNOWN
+from utils.data.parts import Parts
 from utils.data.splits import NO_SPLIT, TEST, TRAIN, VAL, split_masks
 from utils.errors import InputError, require_memory
 from utils.files import TOO_LARGE, open_zip, reading
@@ -43,9 +44,8 @@ def read_graphsage(path: Path, *, directed: bool = False, seed: int = 0) -> Grap
         read = [f"{name}-{part}" for part in ("feats.npy", "id_map.json", "class_map.json")]
         others = sum(size for file, size in sizes.items() if file.name in read)
         require_memory(needed_bytes(sizes[found[0]] / TEXT_PER_LINK, others), f"Reading {path}", TOO_LARGE)
-        return Graph.from_arrays(
-            **_parts(cast(File, found[0].parent), name), directed=directed, seed=seed, name=name
-        )
+        adjacency, parts = _contents(cast(File, found[0].parent), name)
+        return Graph.from_arrays(adjacency, **parts | {"seed": seed}, directed=directed, name=name)
 
 
 def needed_bytes(links: float, other_bytes: float) -> float:
@@ -63,7 +63,7 @@ def graph_files(folder: Path) -> list[Path]:
     return [*folder.glob(f"*{GRAPH_SUFFIX}")] or [*folder.glob(f"*/*{GRAPH_SUFFIX}")]
 
 
-def _parts(folder: File, name: str) -> dict[str, Any]:
+def _contents(folder: File, name: str) -> tuple[sp.coo_array, Parts]:
     def load(part: str) -> Any:
         with reading(str(file := folder / f"{name}-{part}.json"), "JSON"):
             return json.loads(file.read_bytes())
@@ -89,7 +89,7 @@ def _parts(folder: File, name: str) -> dict[str, Any]:
     )
     del graph, nodes, links
 
-    parts = {"adjacency": adjacency, "ids": np.array(ids, object)}
+    parts: Parts = {"ids": np.array(ids, object)}
     if (feature_file := folder / f"{name}-feats.npy").exists():
         with feature_file.open("rb") as file:
             parts["features"] = read_array(file, f"Reading {feature_file}")
@@ -97,7 +97,7 @@ def _parts(folder: File, name: str) -> dict[str, Any]:
         parts["labels"] = labels = _labels(load("class_map"), ids)
         if labels.ndim == 2 and (split[sources] == split[targets]).all():
             parts["graph_ids"] = _separate_graphs(adjacency, split)
-    return parts | (split_masks(split) if (split > TRAIN).any() else {})
+    return adjacency, {**parts, **split_masks(split)} if (split > TRAIN).any() else parts
 
 
 def _split_of(node: dict[str, Any]) -> int:

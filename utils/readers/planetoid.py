@@ -32,7 +32,7 @@ _ALLOWED_GLOBALS = {
 
 
 class _AllowListUnpickler(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> Any:
+    def find_class(self, module: str, name: str) -> object:
         if f"{module}.{name}" not in _ALLOWED_GLOBALS:
             raise pickle.UnpicklingError(f"it names {module}.{name}, which is not allowed")
         return _ALLOWED_GLOBALS[f"{module}.{name}"]

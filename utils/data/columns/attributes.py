@@ -1,19 +1,19 @@
 """A networkx graph's nodes, edges and attributes as arrays."""
 
-from typing import Any
-
 import networkx as nx
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 
 from utils.data.columns.cells import numbers, with_vectors_spread
 from utils.data.columns.names import WEIGHT_NAMES, listed, matching, named_columns
 from utils.data.columns.roles import Choices, NodeColumns
 from utils.data.edges import edge_list
+from utils.data.parts import Parts
 from utils.errors import InputError
 
 
-def networkx_parts(graph: nx.Graph, weight: str | None, **choices: Any) -> dict[str, Any]:
+def networkx_parts(graph: nx.Graph, weight: str | None, choices: Choices) -> tuple[sp.coo_array, Parts]:
     """The arguments of `Graph.from_arrays`. The defaults of a graph file fill in missing attributes."""
     if len(graph) == 0:
         raise InputError("The graph has no nodes.")
@@ -21,7 +21,7 @@ def networkx_parts(graph: nx.Graph, weight: str | None, **choices: Any) -> dict[
     if all(type(node) is int for node in graph):
         ids = np.array(ids.tolist())
     nodes = _attributes([*graph.nodes.values()], graph.graph.get("node_default", {}))
-    parts = NodeColumns(with_vectors_spread(nodes), ids, Choices(**choices)).parts()
+    parts = NodeColumns(with_vectors_spread(nodes), ids, choices).parts()
 
     position = {node: row for row, node in enumerate(graph)}
     links = [*graph.edges(data=True)]
@@ -37,8 +37,8 @@ def networkx_parts(graph: nx.Graph, weight: str | None, **choices: Any) -> dict[
         parts["notes"].append(f"Left out the edge attributes {listed(unused)}. --weight names the weights.")
     if not graph.is_directed():
         ends, weights = np.vstack([ends, ends[:, ::-1]]), np.tile(weights, 2)
-    return parts | {"adjacency": edge_list(ends[:, 0], ends[:, 1], len(ids), weights)}
+    return edge_list(ends[:, 0], ends[:, 1], len(ids), weights), parts
 
 
-def _attributes(rows: list[dict[Any, Any]], defaults: dict[Any, Any]) -> pd.DataFrame:
+def _attributes(rows: list[dict[object, object]], defaults: dict[object, object]) -> pd.DataFrame:
     return pd.DataFrame([defaults | row for row in rows], range(len(rows))).rename(columns=str)

@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,6 +19,7 @@ from utils.data.columns.names import key, listed, matching, named_columns
 from utils.data.encoding import Encoding
 from utils.data.features import Matrix, are_id_features
 from utils.data.labels import checked_labels, number_classes, too_many_classes
+from utils.data.parts import Parts
 from utils.data.spelling import MISSING
 from utils.data.splits import NO_SPLIT, TEST, TRAIN, VAL, completed_split, split_masks, splits_from_masks
 from utils.errors import InputError
@@ -72,12 +72,15 @@ class NodeColumns:
         self.left_out = defaultdict[str, list[str]](list, {"--ignore names it": ignored} if ignored else {})
         self.notes: list[str] = []
 
-    def parts(self, features: Matrix | None = None) -> dict[str, Any]:
-        """The arguments of `Graph.from_arrays` that describe the nodes."""
-        parts = {"ids": self.ids, "seed": self.choices.seed, "feature_names": self.choices.feature_names}
+    def parts(self, features: Matrix | None = None) -> Parts:
+        parts: Parts = {
+            "ids": self.ids,
+            "seed": self.choices.seed,
+            "feature_names": self.choices.feature_names,
+        }
         parts |= self._labels() | self._split() | self._graphs()
         if features is None:
-            chosen = self._encoding(parts.get("labels"))  # type: ignore[arg-type]
+            chosen = self._encoding(parts.get("labels"))
             parts["columns"] = FeatureColumns(self.frame, self.gap_words, chosen)
         elif self.free or self.use:
             self.left_out["the features come from their file"] = self.free + self.use
@@ -91,7 +94,7 @@ class NodeColumns:
             self.notes.append(f"Took the column {listed([*map(repr, names)])} for the {role}.")
         return names
 
-    def _labels(self) -> dict[str, Any]:
+    def _labels(self) -> Parts:
         if len(self.label) > 1:
             remedy = "Several label columns must each hold 0 or 1."
             flags = numbers(self.frame[self.label], remedy, self.gap_words, self.ids)
@@ -114,7 +117,7 @@ class NodeColumns:
                 self.notes.append(f"The label column {name!r} is empty.")
         return {}
 
-    def _split(self) -> dict[str, Any]:
+    def _split(self) -> Parts:
         flags, words = self._split_flags(), [name for name in self.free if self._holds_parts(name)]
         marks = {*flags, *words}
         if len({*flags.values()}) < len(flags):  # of several splits
@@ -133,13 +136,13 @@ class NodeColumns:
                     f"The split column {column[0]!r} holds {cells[row]!r} in row {row + 1:,} (node "
                     f"{self.ids[row]}). Write train, val or test, or leave the cell empty."
                 )
-            return split_masks(split.to_numpy())
+            return {**split_masks(split.to_numpy())}
         if not flags:
             return {}
         masks = {part: as_categories(self.frame[name]).map(FLAG_WORDS) for name, part in flags.items()}
         [split] = splits_from_masks([masks.get(part) for part in (TRAIN, VAL, TEST)], self.ids)
         self.notes += completed_split(split, {*masks}, self.ids, self.choices.seed)
-        return split_masks(split)
+        return {**split_masks(split)}
 
     def _split_flags(self) -> dict[str, int]:
         """Columns such as `is_train`. By itself, `test` or `is_valid` may well be a measurement."""
@@ -159,7 +162,7 @@ class NodeColumns:
         parts = as_categories(values).map(SPLIT_WORDS)
         return not parts.hasnans and {TRAIN, TEST} <= {PARTS.get(word) for word in as_categories(values)}
 
-    def _graphs(self) -> dict[str, Any]:
+    def _graphs(self) -> Parts:
         for name in self._take(matching(self.free, "graphid")[:1], "graph of each node"):
             graphs = number_classes(self.as_written(name), missing=())[0]
             if graphs.min() < 0:

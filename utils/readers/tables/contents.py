@@ -2,18 +2,23 @@
 
 import bz2
 import gzip
+import io
 import lzma
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import IO
 
 from utils.errors import InputError, TooLarge, memory_limit
 from utils.files import TOO_LARGE, open_zip
 
 SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers")
 PARSED_GROWTH = 4  # the memory that a table takes while it is parsed, in sizes of its text
-_OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_OPENERS: dict[str, Callable[..., IO[bytes] | io.BufferedIOBase]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+}
 _IS_SPREADSHEET = "is a spreadsheet. Save each sheet as 'CSV UTF-8', and give those to --edges and --nodes"
 _OTHER_KINDS = {
     (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"): _IS_SPREADSHEET,

@@ -8,7 +8,6 @@ from collections import Counter
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -92,7 +91,7 @@ class TextTable:
         place = self._filled[self.frame.columns.get_loc(name)]
         return self._parse(dtype={place: object}, na_values=[""])[place].loc[column.index].rename(name)
 
-    def _parse(self, **options: Any) -> pd.DataFrame:
+    def _parse(self, **options: object) -> pd.DataFrame:
         # Given a path, pandas parses on several cores.
         unchanged = self.path.is_file() and self.path.stat().st_size == len(self._data)
         with reading(self.path, EXPECTED), warnings.catch_warnings():

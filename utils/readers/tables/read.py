@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from utils.data.columns.names import ID_NAMES, matching, named_columns
 from utils.data.columns.roles import Choices, Names, NodeColumns
 from utils.data.features import are_id_features
 from utils.data.graph import Graph
+from utils.data.parts import Parts
 from utils.errors import InputError
 from utils.readers.arrays import read_feature_file
 from utils.readers.tables.delimited import COMMENT, SPACED_COMMENT, TextTable
@@ -59,7 +60,7 @@ def read_tables(
         edges, named, notes = read_sif(Path(edges))
         nodes = named if nodes is None and matrix is None else nodes
 
-    parts: dict[str, Any]
+    parts: Parts
     bare = False
     if nodes is None:
         edge_table, id_origin = _opened(edges, "edges", COMMENT), f"the row numbers of {features}"
