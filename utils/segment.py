@@ -1,12 +1,11 @@
 """Softmax and its relatives over segments: groups of elements that share an id, in any order."""
 
-import functools
 from typing import TypeAlias
 
 import tensorflow as tf
 from numpy.typing import ArrayLike
 
-from utils.ops import segments, tuning
+from utils.ops import segments
 from utils.ops.checks import require_indices
 from utils.ops.segments import SegmentFunction, log_softmax, softmax
 from utils.ops.xla import Size
@@ -57,11 +56,7 @@ def _over_segments(function: SegmentFunction, values: Array, ids: Array, count: 
         return values
     # Sums in half precision stall after a few hundred terms.
     wide = tf.cast(values, tf.float64 if values.dtype == tf.float64 else tf.float32)
-    if (values.shape.num_elements() or 0) >= tuning.WORTH_COMPILING and ids.shape[0]:
-        # The softmax's gradient needs only its result, so it does not repeat the forward pass.
-        in_parts = functools.partial(softmax, compile_parts=True)
-        function = in_parts if function is softmax else segments.compiled_over_segments(function)
-    return tf.cast(function(wide, ids, count), values.dtype)
+    return tf.cast(segments.apply(function, wide, ids, count), values.dtype)
 
 
 def _along_axis(

@@ -260,7 +260,7 @@ def test_keras_files_reload_in_a_new_process(tmp_path, rng, uncompiled):
         expected[name] = model([tf.constant(x), sparse(adjacency)])
         model.save(tmp_path / f"{name}.keras")
     np.savez(tmp_path / "inputs.npz", x, adjacency)
-    script = tmp_path / "reload.py"
+    script = tmp_path / "execute_cora.py"  # a user's script may have the name of a command
     script.write_text(RELOAD)
     environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
     subprocess.run([sys.executable, script, tmp_path, *models], env=environment, check=True)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
+from utils.ops import tuning
 from utils.ops.sparse import gather
 from utils.ops.xla import Size, differentiable, length, stored
 
@@ -14,11 +15,20 @@ MODERATE = 40  # up to this magnitude, exps, their sums and quotients stay withi
 SegmentFunction = Callable[..., tf.Tensor]  # of values, ids and the number of segments
 
 
+def apply(function: SegmentFunction, values: tf.Tensor, ids: tf.Tensor, count: Size) -> tf.Tensor:
+    """One of the functions below, compiled if that pays."""
+    if (values.shape.num_elements() or 0) < tuning.WORTH_COMPILING or not ids.shape[0]:
+        return function(values, ids, count)
+    if function is softmax:  # its gradient needs only its result, so it does not repeat the forward pass
+        return softmax(values, ids, count, compile_parts=True)
+    return _compiled(function)(values, ids, count)
+
+
 def softmax(values: tf.Tensor, ids: tf.Tensor, count: Size, compile_parts: bool = False) -> tf.Tensor:
     forward: SegmentFunction = _softmax_values
     backward: SegmentFunction = _softmax_gradient
     if compile_parts:
-        forward, backward = map(compiled_over_segments, (_large_softmax_values, backward))
+        forward, backward = map(_compiled, (_large_softmax_values, backward))
 
     @tf.custom_gradient
     def normalize(values: tf.Tensor) -> tuple[tf.Tensor, Callable]:
@@ -88,6 +98,6 @@ def _totals(exps: tf.Tensor, ids: tf.Tensor, count: Size) -> tf.Tensor:
 
 
 @functools.cache
-def compiled_over_segments(function: SegmentFunction) -> SegmentFunction:
+def _compiled(function: SegmentFunction) -> SegmentFunction:
     program = differentiable(lambda values, ids, shape_holder: function(values, ids, length(shape_holder)))
     return lambda values, ids, count: program(values, ids, tf.zeros([count, 0]))
