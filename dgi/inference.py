@@ -13,7 +13,7 @@ from utils.runs.job import AnyRun, as_trained
 from utils.runs.trained import Trained, finite
 
 
-def load(run: AnyRun) -> Trained:
+def load(run: AnyRun) -> Trained[Recipe]:
     """Open a run folder."""
     return as_trained(run, lambda folder: Trained.load(folder, "dgi", Recipe, build_model))
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from gat.recipes import CORA
+from gat.recipes import CORA, Recipe
 from gat.training import build_model
 from utils.data.scaling import Scaling
 from utils.errors import InputError
@@ -25,7 +25,7 @@ def checkpoint_prefix(path: Path) -> Path | None:
     return found.pop() if len(found) == 1 else None
 
 
-def read_checkpoint(prefix: Path) -> Trained:
+def read_checkpoint(prefix: Path) -> Trained[Recipe]:
     """The architecture follows from the variables' shapes. The activation is taken to be the scripts' ELU."""
     try:
         heads = list(_heads(prefix))

@@ -21,12 +21,12 @@ from utils.runs.trained import Trained, finite
 from utils.tasks.task import module
 
 
-def load(run: AnyRun) -> Trained:
+def load(run: AnyRun) -> Trained[Recipe]:
     """Open a run folder, or a checkpoint of the original scripts."""
     return as_trained(run, _read)
 
 
-def _read(path: Path) -> Trained:
+def _read(path: Path) -> Trained[Recipe]:
     if not (path / "model.json").exists() and (prefix := checkpoint_prefix(path)):
         return read_checkpoint(prefix)
     return Trained.load(path, "gat", Recipe, build_model)
@@ -38,7 +38,7 @@ def predict(run: AnyRun, graph: Graph) -> np.ndarray:
     return probabilities(trained, logits(trained, graph)).numpy()
 
 
-def logits(trained: Trained, graph: Graph, dense: bool = False) -> np.ndarray:
+def logits(trained: Trained[Recipe], graph: Graph, dense: bool = False) -> np.ndarray:
     if dense:
         require_dense_fits(20.0 * max(trained.recipe.n_heads) * graph.num_nodes**2)
         batch = tensors(trained.loader(graph).receptive_field(np.arange(graph.num_nodes), dense=True))
@@ -46,7 +46,7 @@ def logits(trained: Trained, graph: Graph, dense: bool = False) -> np.ndarray:
     return finite(layerwise.outputs(trained.model.hops, trained.loader(graph)), graph)
 
 
-def probabilities(trained: Trained, logits: np.ndarray | tf.Tensor) -> tf.Tensor:
+def probabilities(trained: Trained[Recipe], logits: np.ndarray | tf.Tensor) -> tf.Tensor:
     return module(trained.recipe.task).probabilities(logits, trained.multilabel)
 
 
@@ -73,7 +73,7 @@ def attention(run: AnyRun, graph: Graph) -> dict[str, np.ndarray]:
     return dict(zip(("source", "target", "layer", "head", "weight"), columns, strict=True))
 
 
-def first_layer_attention(trained: Trained, graph: Graph, nodes: np.ndarray) -> sp.csr_array:
+def first_layer_attention(trained: Trained[Recipe], graph: Graph, nodes: np.ndarray) -> sp.csr_array:
     """How much these nodes attend to one another, as the mean over heads."""
     _, sources, targets, alpha = _attend(trained.model.hops[0], trained.loader(graph), nodes, None)
     return sp.csr_array((alpha.mean(axis=1), (targets, sources)), shape=graph.adjacency.shape)[nodes][

@@ -82,6 +82,18 @@ def test_the_command_remembers_the_columns(home, tmp_path):
     assert_allclose(np.load(tmp_path / "again.npy"), np.load(home / "run" / "embeddings.npy"), atol=1e-6)
 
 
+def test_predict_scores_the_split_of_the_run_that_was_kept(tmp_path, capsys):
+    """Only the second split trains on both classes, so its run validates best."""
+    classes = np.arange(SIZE) % 2
+    splits = [np.where(classes, np.maximum(PARTS, 1), 0), np.roll(np.arange(SIZE) // 20, 20)]
+    np.savez(path := tmp_path / "g.npz", edges=[[0, 2]], x=np.eye(2)[classes], y=classes, split=splits)
+    flags = "--model", "gcn", "--hid-units", 8, "--lr", 0.1, "--epochs", 20, "--runs", 2
+    command(gat_main, "train", "--graph", path, *flags, "--out", tmp_path / "run")
+    assert json.loads((tmp_path / "run" / "metrics.json").read_text())["model_seed"] == 1
+    gat_main(["predict", str(tmp_path / "run"), "--graph", str(path), "--out", str(tmp_path / "p.csv")])
+    assert "split: 20 training, 20 validation, 20 test nodes\n" in capsys.readouterr().err
+
+
 def test_a_new_table_gets_the_stored_encoding(run):
     nodes = pd.DataFrame({"coat": ["WIRY", "bald"], "speed": [None, 5], "height": [1, None], "id": [1, 2]})
     features = run.loader(gat.read_tables(EDGES[:0], nodes)).graph.features

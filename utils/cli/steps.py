@@ -4,10 +4,9 @@ import importlib.util
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
 
 from utils.data.datasets import data_folder, load_dataset
 from utils.data.features import are_id_features
@@ -17,8 +16,8 @@ from utils.readers.graph_files import read_graph
 from utils.readers.tables.read import read_tables
 from utils.runs.folder import UNFINISHED, new_folder
 from utils.runs.job import Result
-from utils.runs.recipe import chosen, flag
-from utils.runs.trained import Trained
+from utils.runs.recipe import BaseRecipe, chosen, flag
+from utils.runs.trained import Reading, Trained
 
 TABLE_FLAGS = ("nodes", "features", "id", "source", "target", "drop_unknown_edges")
 COLUMN_FLAGS = ("label", "split", "use", "ignore", "missing", "weight")
@@ -42,7 +41,7 @@ def read_input(args: Namespace, trained: Trained | None = None) -> Graph:
         raise InputError(
             f"{flag(given[0])} has no meaning with --{'graph' if args.graph else 'dataset'}. Leave it out."
         )
-    reading = trained.reading if trained else {}
+    reading: Reading = trained.reading if trained else {}
     if args.edges and reading.get("features_file") and not args.features:
         raise InputError("The model was trained on features from a file. Give this graph's with --features.")
     if trained and args.directed not in (None, reading["directed"]):
@@ -60,6 +59,8 @@ def read_input(args: Namespace, trained: Trained | None = None) -> Graph:
         options |= {"id": args.nodes and options["id"], "directed": bool(options["directed"])}
         tables = {"features": args.features, "drop_unknown": args.drop_unknown_edges}
         graph = read_tables(args.edges, args.nodes, **tables, **options)
+    if trained:  # of several splits, only the model's own has test nodes that it never saw
+        graph = graph.for_run(reading.get("run", 0))
     say(args, graph.summary())
     if trained and are_id_features(trained.feature_names):
         unknown = graph.num_nodes - int(graph.with_features(trained.feature_names).features.sum())
@@ -70,7 +71,7 @@ def read_input(args: Namespace, trained: Trained | None = None) -> Graph:
 
 
 def train(
-    args: Namespace, kind: str, recipes: dict[str, Any], trains: Callable[..., Result]
+    args: Namespace, kind: str, recipes: Mapping[str, BaseRecipe], trains: Callable[..., Result]
 ) -> tuple[Graph, Result]:
     if args.plot and not all(map(importlib.util.find_spec, ("matplotlib", "sklearn"))):
         raise InputError("--plot needs matplotlib and scikit-learn. Install both with pip.")

@@ -18,7 +18,7 @@ from utils.runs.probes import linear_model_score
 from utils.runs.recipe import BaseRecipe, chosen
 from utils.runs.run import Figures, Plan, Run, run
 from utils.runs.stopping import Record
-from utils.runs.trained import Trained
+from utils.runs.trained import Reading, Trained
 
 DIVERGENCE_REMEDY = "Lower --lr, give --scaling auto, or look for huge values in the features."
 
@@ -92,7 +92,7 @@ def train(
     out: str | Path | None = None,
     resume: bool = False,
     quiet: bool = False,
-    reading: dict[str, Any] | None = None,
+    reading: Reading | None = None,
     **changes: object,
 ) -> Result:
     """Train `runs` models from `seed` upwards, with `changes` to the recipe's fields."""
@@ -134,9 +134,8 @@ def train(
                     f"The loss was no finite number from the first epoch on. {DIVERGENCE_REMEDY}"
                 )
 
-            trained = Trained.of(
-                method.kind, best.model, recipe, best.plan.loader.scaling, graph, reading or {}
-            )
+            reading = {**(reading or {}), "run": best.seed - seed}
+            trained = Trained.of(method.kind, best.model, recipe, best.plan.loader.scaling, graph, reading)
             result = Result(
                 replace(trained, class_names=best.plan.task.names),
                 model_seed=best.seed,

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, Self, TypedDict, TypeVar
 
 import keras
 import numpy as np
@@ -15,21 +15,38 @@ from utils.data.graph import Graph
 from utils.data.scaling import Scaling
 from utils.errors import InputError
 from utils.files import read_json, reading, replacing, write_json
+from utils.runs.recipe import BaseRecipe
 
 FORMAT_VERSION = 2
 
+Recipe = TypeVar("Recipe", bound=BaseRecipe)
+
+
+class Reading(TypedDict, total=False):
+    """How the training graph was read."""
+
+    directed: bool
+    run: int  # the model's place among the runs, and so among several splits
+    features_file: bool
+    graph_file: bool
+    id: str | None  # these five are flags
+    source: str | None
+    target: str | None
+    weight: str | None
+    missing: list[str] | None
+
 
 @dataclass(frozen=True)
-class Trained:
+class Trained(Generic[Recipe]):
     kind: str  # "gat" or "dgi"
     model: keras.Model
-    recipe: Any
+    recipe: Recipe
     scaling: Scaling
     num_features: int
     feature_names: tuple[str, ...]
     class_names: tuple[str, ...]
     multilabel: bool
-    reading: dict[str, Any]  # how the graph was read: "directed", "features_file", and columns by flag
+    reading: Reading
     encoding: Encoding | None = None  # how a table's columns became the features
 
     @classmethod
@@ -37,14 +54,14 @@ class Trained:
         cls,
         kind: str,
         model: keras.Model,
-        recipe: Any,
+        recipe: Recipe,
         scaling: Scaling,
         graph: Graph,
-        reading: dict[str, Any],
-    ) -> "Trained":
+        reading: Reading,
+    ) -> Self:
         shape = (graph.features.shape[1], graph.feature_names, graph.class_names, graph.multilabel)
         return cls(
-            kind, model, recipe, scaling, *shape, {"directed": graph.directed} | reading, graph.encoding
+            kind, model, recipe, scaling, *shape, reading | {"directed": graph.directed}, graph.encoding
         )
 
     def __repr__(self) -> str:
@@ -83,8 +100,8 @@ class Trained:
 
     @classmethod
     def load(
-        cls, folder: Path, kind: str, recipe_class: type, build: Callable[..., keras.Model]
-    ) -> "Trained":
+        cls, folder: Path, kind: str, recipe_class: type[Recipe], build: Callable[..., keras.Model]
+    ) -> Self:
         """Build the model from its recipe and read only weights, so that no file can name code to run."""
         if not (folder / "model.json").is_file():
             raise InputError(f"{folder} is not a finished run folder. Name the --out of `{kind} train`.")
