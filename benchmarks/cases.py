@@ -126,6 +126,9 @@ SWEEP = Suite(
         _generated("medium", "100,000 nodes, power law", 100_000, degrees="power law"),
         _generated("huge", "1,000,000 nodes of degree 4, 32 features", 1_000_000, degree=4, features=32),
         _generated("sparse", "1,000 sparse features, 20 to a node", 20_000, features=1_000, words=20),
+        _generated(
+            "half-sparse", "5,000 nodes, 500 sparse features, 100 to a node", 5_000, features=500, words=100
+        ),
         _generated("wide", "5,000 nodes, 4,096 dense features", 5_000, features=4_096),
         _generated("power-law", "Power law, degree 30", 20_000, degree=30, degrees="power law"),
         _generated("hub", "One hub joined to every node", 20_000, degrees="hub"),

@@ -36,7 +36,7 @@ WIDENING, WIDE_HEAD = 4, 64
 NARROWING = 2
 # Features are multiplied as a sparse matrix below this density. (`dgi-pubmed`)
 SPARSE_BELOW = 0.12
-# A dropout mask for each head makes the dense product dearer. (`gat-pubmed`)
+# A dropout mask for each head makes the dense product dearer. (`half-sparse`)
 SPARSE_BELOW_WITH_MASKS = 0.3
 # Without layouts, the sparse product stores a row for each entry. (scoring `dgi-pubmed`, of density 0.1)
 SPARSE_BELOW_WITHOUT_LAYOUTS = 0.02
