@@ -33,11 +33,9 @@ def main(kind: str, calls: str = "200") -> None:
         seconds.append(time.perf_counter() - start)
         megabytes.append(psutil.Process().memory_info().rss / 1e6)
     first, *later = seconds
-    print(
-        "| Calls | First, s | Later: median, s | Later: longest, s | Growth after the first, MB |\n|---|---:|---:|---:|---:|"
-    )
-    cells = f"{first:.2f} | {statistics.median(later):.2f} | {max(later):.2f} | {megabytes[-1] - megabytes[0]:.0f}"
-    print(f"| {calls} of `{kind}.train` | {cells} |")
+    print(f"The first call of {kind}.train took {first:.2f} s.")
+    print(f"The others took {statistics.median(later):.2f} s in the median and {max(later):.2f} s at most,")
+    print(f"and grew the process by {megabytes[-1] - megabytes[0]:.0f} MB.")
 
 
 if __name__ == "__main__":
