@@ -89,23 +89,36 @@ def positions(ids: np.ndarray, column: pd.Series) -> np.ndarray:
         rows = np.full(ids.max() + 2, -1, np.int32)  # larger cells are clipped to the last slot
         rows[ids] = np.arange(len(ids))
         return rows.take(column.to_numpy(), mode="clip")
+    # With ids of text in front, most cells get their row as their code, and need no spelling out.
+    known = len(ids) if ids.dtype == object and isinstance(column.dtype, pd.StringDtype) else 0
+    if known:
+        column = pd.concat([pd.Series(ids, dtype=column.dtype), column], ignore_index=True)
     codes, values = pd.factorize(column)
-    cells = as_text(pd.Series(values))
+    rows = np.append(np.arange(len(values), dtype=np.int32), np.int32(-1))
+    if len(values) > known:
+        rows[known:-1] = _spelled_positions(ids, as_text(pd.Series(values[known:])))
+    return rows.take(codes[known:])
+
+
+def _spelled_positions(ids: np.ndarray, cells: pd.Series) -> np.ndarray:
     if ids.dtype == np.int64:
         whole = [int(cell) if _PLAIN_INTEGER.fullmatch(cell) else -1 for cell in map(plain, cells)]
-        return np.append(pd.Index(ids).get_indexer(whole), -1)[codes]
+        return pd.Index(ids).get_indexer(whole)
     rows = pd.Index(ids, dtype=object).get_indexer(cells)
     lost = {place: cell for place in np.flatnonzero(rows < 0) if (cell := plain(cells[place])).isdigit()}
     row_of = {plain(id): row for row, id in enumerate(ids) if id[:1].isdigit()} if lost else {}
     rows[[*lost]] = [row_of.get(cell, -1) for cell in lost.values()]
-    return np.append(rows, -1)[codes]
+    return rows
 
 
 def _exact(column: pd.Series) -> np.ndarray:
     """Integers if all ids are whole numbers that stay distinct, however they were parsed. Else text."""
     if column.dtype == np.int64 and 0 <= column.min() <= column.max() < 10**18:
         return column.to_numpy()
-    text = (as_text(column, plain) if column.dtype.kind == "f" else as_text(column)).to_numpy()
+    if isinstance(column.dtype, pd.StringDtype):
+        text = column.str.strip().to_numpy(object, na_value="")
+    else:
+        text = (as_text(column, plain) if column.dtype.kind == "f" else as_text(column)).to_numpy()
     if all(_PLAIN_INTEGER.fullmatch(plain(cell)) for cell in text):
         whole = np.array([int(plain(cell)) for cell in text], np.int64)
         return whole if len({*whole}) == len({*text}) else text
