@@ -64,7 +64,7 @@ class GAT(GraphStack):
                     coef_drop=attn_drop,
                     residual=skip_everywhere or (residual and 0 < depth < output),
                     v2=v2,
-                    regularizer=_l2(l2_coef),
+                    regularizer=l2(l2_coef),
                     dtype=kwargs.get("dtype"),
                 )
                 for depth, (units, heads) in enumerate(zip([*hid_units, nb_classes], n_heads, strict=True))
@@ -120,7 +120,7 @@ class GCNClassifier(GraphStack):
                     "relu" if depth < len(hid_units) else None,
                     use_bias=False,
                     in_drop=ffd_drop,
-                    regularizer=_l2(l2_coef) if depth == 0 else None,
+                    regularizer=l2(l2_coef) if depth == 0 else None,
                     dtype=kwargs.get("dtype"),
                 )
                 for depth, units in enumerate([*hid_units, nb_classes])
@@ -138,7 +138,15 @@ class GCNClassifier(GraphStack):
         }
 
 
-def _l2(coefficient: Rate) -> Regularizer:
+class _VariableL2(keras.Regularizer):
+    def __init__(self, coefficient: tf.Variable) -> None:
+        self.coefficient = coefficient
+
+    def __call__(self, weight: tf.Tensor) -> tf.Tensor:
+        return tf.cast(self.coefficient / 2, weight.dtype) * tf.reduce_sum(tf.square(weight))
+
+
+def l2(coefficient: Rate) -> Regularizer:
     if isinstance(coefficient, tf.Variable):
-        return lambda weight: tf.cast(coefficient / 2, weight.dtype) * tf.reduce_sum(tf.square(weight))
+        return _VariableL2(coefficient)
     return keras.regularizers.L2(coefficient / 2) if coefficient else None
