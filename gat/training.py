@@ -82,9 +82,11 @@ def plan(graph: Graph, recipe: Recipe) -> Plan:
         resets_on=tuple(names[measure] for measure in recipe.resets_on),
         keeps_on=tuple(names[measure] for measure in recipe.keeps_on),
     )
-    schedule = Schedule(
-        stopping, validation, short=not streamed and max(held.values()) < tuning.SHORT_GAT_EPOCH
+    # The weights count more, since each epoch's are kept until several calls return.
+    values = max(held.values()) + 20 * graph.features.shape[1] * max(recipe.n_heads) * max(
+        recipe.hid_units, default=1
     )
+    schedule = Schedule(stopping, validation, short=not streamed and values < tuning.SHORT_GAT_EPOCH)
 
     def score(model: keras.Model, state: State, seed: int) -> Outcome:
         tested = len(task.examples["test"]) > 0

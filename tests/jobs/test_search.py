@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import tensorflow as tf
 from support import ONE_LAYER, assert_same_weights, random_graph
 
 import dgi
@@ -13,7 +14,7 @@ from utils.runs import learner
 
 
 def other_split(graph, seed):
-    order = np.random.default_rng(seed).permutation(graph.num_nodes)
+    order = np.random.default_rng(seed).permutation(graph.num_nodes)  # the graph still counts as drawn
     return replace(
         graph, **{name: getattr(graph, name)[order] for name in ("train_mask", "val_mask", "test_mask")}
     )
@@ -68,3 +69,10 @@ def test_a_process_that_is_nearly_out_of_maps_gets_an_error(tmp_path, monkeypatc
         monkeypatch.setattr(process, name, tmp_path / name)
     with pytest.raises(gat.InputError, match="Carry on in a new process"):
         gat.train(random_graph(), ONE_LAYER, quiet=True)
+
+
+def test_given_splits_after_the_first_share_their_shapes():
+    graph = replace(random_graph(500), split_drawn=False)
+    plans = [gat.training.plan(other_split(graph, seed), gat.RECIPES["cora"]) for seed in (0, 1, 2, 3, 0)]
+    first, *later, again = (tuple(tuple(x.shape) for x in tf.nest.flatten(plan.batches)) for plan in plans)
+    assert len(set(later)) == 1 and first == again != later[0]

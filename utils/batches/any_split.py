@@ -1,24 +1,30 @@
 """Receptive fields of one shape for different splits of a graph, so that one program serves them all.
 
-The shapes are a typical split's, with a margin. So they depend on the graph and the split alone, and a run
-never depends on the runs before it.
+The shapes are a typical split's, with a margin. That costs time, so a graph's own split is left as it is.
 """
 
 import math
+import zlib
 
 import numpy as np
 import tensorflow as tf
 
 from utils.batches.loader import Batch, Loader, laid_out
 from utils.batches.neighborhoods import PADDING, pad, pad_block, pad_matrix
+from utils.data.graph import Graph
 from utils.ops import tuning
 from utils.ops.layouts import with_layouts
 from utils.ops.sparse import SparseMatrix
 
+_first_splits: dict[
+    tuple[int, ...], int
+] = {}  # a checksum of the first nodes seen, by their number and graph
+
 
 def padded_field(loader: Loader, targets: np.ndarray, dense: bool, masks: bool = False) -> Batch:
     """`loader.receptive_field`, with further outputs that are padding. The dropout masks stay as they are."""
-    if dense:  # padding would cost its square
+    # Padding a dense block would cost its square.
+    if dense or len(targets) == loader.graph.num_nodes or _is_own_split(loader.graph, targets):
         return loader.receptive_field(targets, dense, masks)
     field, nodes = loader.plain_field(targets, masks), _typical(loader.neighborhoods.counts, len(targets))
     typical = laid_out(loader.plain_field(nodes, masks))
@@ -31,6 +37,12 @@ def padded_field(loader: Loader, targets: np.ndarray, dense: bool, masks: bool =
             if _further_chunks(padded) == _further_chunks(like):
                 return padded
     return laid_out(field)
+
+
+def _is_own_split(graph: Graph, nodes: np.ndarray) -> bool:
+    """Whether it was given, not drawn, and is the first that this process sees of the graph."""
+    key, checksum = (graph.num_nodes, graph.adjacency.nnz, len(nodes)), zlib.crc32(nodes.tobytes())
+    return not graph.split_drawn and _first_splits.setdefault(key, checksum) == checksum
 
 
 def _typical(degrees: np.ndarray, count: int) -> np.ndarray:

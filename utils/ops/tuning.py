@@ -72,11 +72,13 @@ def table_pays(heads: int, units: int, fanout: int, mean_degree: float) -> bool:
 
 # With fewer values in an update, an epoch takes not much longer than a call, so this many share one.
 # (`gat-cora`, `tiny`; `dgi-cora`, `dgi-tiny`)
-SHORT_GAT_EPOCH, SHORT_DGI_EPOCH, SHORT_EPOCHS_PER_CALL = 5e7, 2e7, 10
-# Random splits of n nodes differ in size by a few parts in √n. They share a typical one's shapes, grown by
-# the first of these many parts that suffices and by some rows, unless that gives this many times their
-# edges. (`benchmarks.search`; cost: `gat-cora`)
-SPLIT_MARGINS, SPARE_ROWS, MOST_PADDING = (4, 12), 16, 1.6
+SHORT_GAT_EPOCH, SHORT_DGI_EPOCH, SHORT_EPOCHS_PER_CALL = 5e7, 2e7, 25
+# Of this many such calls, all but the last are validated beside the next one's updates. (`gat-cora`)
+OVERLAPPED_CALLS = 4
+# Splits of n nodes differ in size by a few parts in √n. They share a typical one's shapes, grown by the first
+# of these many parts that suffices and by some rows, unless that gives this many times their edges.
+# (`benchmarks.search`)
+SPLIT_MARGINS, SPARE_ROWS, MOST_PADDING = (4, 12), 16, 2
 # Batches fragment the allocator's regions unless it first takes one this large. (memory of `gat-ppi`)
 SCRATCH_BYTES = 1 << 30
 # With more values, validation beside batches goes layer by layer, in bounded memory. (`benchmarks.commands`)

@@ -99,12 +99,14 @@ shared_program = functools.cache(Program)
 def repeated(
     function: Callable[..., list[tf.Tensor]], shapes: list[tuple[int, ...]], most: int
 ) -> Callable[..., list[tf.Tensor]]:
-    """One program that calls `function` a given number of times, and stacks its results in `most` rows."""
+    """One program that calls `function(row, *args)` for `count` rows, and stacks its results in `most`."""
 
     @compiled
     def program(count: tf.Tensor, *args: Any) -> list[tf.Tensor]:
         def again(row: tf.Tensor, tables: list[tf.TensorArray]) -> tuple[tf.Tensor, list[tf.TensorArray]]:
-            return row + 1, [table.write(row, x) for table, x in zip(tables, function(*args), strict=True)]
+            return row + 1, [
+                table.write(row, x) for table, x in zip(tables, function(row, *args), strict=True)
+            ]
 
         # Without the shapes, TensorFlow converts the loop's body to XLA twice.
         tables = [tf.TensorArray(tf.float32, most, element_shape=shape) for shape in shapes]

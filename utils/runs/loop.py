@@ -1,27 +1,20 @@
 """The training loop."""
 
-import functools
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from typing import NamedTuple
 
-import numpy as np
-import tensorflow as tf
-
-from utils.batches.loader import Example
 from utils.errors import InputError
-from utils.ops import tuning
-from utils.ops.xla import repeated
 from utils.runs import interrupts
 from utils.runs.devices import agreed
-from utils.runs.evaluate import HeldOut, evaluate, scorer
+from utils.runs.evaluate import HeldOut, evaluate
 from utils.runs.learner import Learner, Values, read, write
 from utils.runs.progress import progress_bar
+from utils.runs.short_epochs import several_epochs
 from utils.runs.state import Checkpoint, State
 from utils.runs.stopping import EarlyStopping
-from utils.tasks.task import Metric
 
 
 class Schedule(NamedTuple):
@@ -73,7 +66,9 @@ def next_epochs(
 ) -> list[Epoch]:
     """Update, adding to the `losses` of the unfinished epoch. Validate any epochs that this ends."""
     if schedule.short:
-        return _several_epochs(learner, schedule, most)
+        return list(
+            map(Epoch._make, several_epochs(learner, schedule.validation, schedule.keeps_before, most))
+        )
     before = read(learner.model.weights) if schedule.keeps_before else None
     losses += next(updates)
     if len(losses) < learner.steps_per_epoch and math.isfinite(sum(losses)):
@@ -83,27 +78,3 @@ def next_epochs(
     if schedule.validation:
         measures += evaluate(learner.model, schedule.validation).numpy().tolist()
     return [Epoch(agreed(learner.strategy, measures), before or read(learner.model.weights))]
-
-
-def _several_epochs(learner: Learner, schedule: Schedule, most: int) -> list[Epoch]:
-    """The same for whole epochs of one step, several in one call."""
-    count, held_out = min(most, tuning.SHORT_EPOCHS_PER_CALL), schedule.validation
-    program = _epochs_program(learner, held_out.metrics if held_out else (), schedule.keeps_before)
-    measures, *weights = map(np.asarray, program(count, learner.data, held_out.example if held_out else ()))
-    return [Epoch(measures[i].tolist(), [weight[i] for weight in weights]) for i in range(count)]
-
-
-@functools.cache
-def _epochs_program(
-    learner: Learner, metrics: tuple[Metric, ...], keeps_before: bool
-) -> Callable[..., list[tf.Tensor]]:
-    weights = learner.model.weights
-
-    def epoch(training: Example, validation: Example) -> list[tf.Tensor]:
-        before = read(weights)
-        measures = [learner.update(training)]
-        if validation:
-            measures += tf.unstack(scorer(learner.model, metrics)(validation))
-        return [tf.stack(measures), *(before if keeps_before else read(weights))]
-
-    return repeated(epoch, [(1 + len(metrics),), *(w.shape for w in weights)], tuning.SHORT_EPOCHS_PER_CALL)
