@@ -54,7 +54,7 @@ def dgi_reddit(inputs: Training) -> Work:
 
 def probes(inputs: Training) -> Call:
     embeddings = np.random.default_rng(0).normal(size=(len(inputs.labels), 512)).astype(np.float32)
-    task = classify.task(replace(_graph(inputs), test_mask=~inputs.train_mask & ~inputs.val_mask))
+    task = classify.plain_task(replace(_graph(inputs), test_mask=~inputs.train_mask & ~inputs.val_mask))
     return lambda: probe_scores(task, embeddings.__getitem__, [0.0] * 50, steps=100, seed=0)
 
 

@@ -1,6 +1,8 @@
 """What `import dgi` offers."""
 
-import utils.nn.backend  # noqa: F401
+from utils.nn import backend  # noqa: F401
+
+# isort: split
 from dgi.corruptions import FlipEdges, ShuffleRows
 from dgi.encoders import ConcatEncoder, SkipEncoder
 from dgi.inference import embed, export, load

@@ -5,21 +5,20 @@ from argparse import Namespace
 import numpy as np
 
 from dgi import inference, training
-from dgi.recipes import RECIPES
 from dgi.tables import TABLE
-from utils.cli import steps
+from utils.cli import scores, steps
 from utils.data.writers import embedding_files, write_embeddings
 from utils.runs.devices import placed
 from utils.runs.reproduce import reproduce_table
 
 
 def train(args: Namespace) -> None:
-    graph, result = steps.train(args, "dgi", RECIPES, training.train)
-    metric = steps.metric_name(result.metric)
+    graph, result = steps.train(args, training.METHOD)
+    metric = scores.spelled(result.metric)
     for run in result.runs:
-        scores = "" if run.get("loss") is None else f", loss {run['loss']:.4f}"
-        scores += "" if run["test"] is None else f", test {metric} {run['test']:.4f}"
-        print(f"Seed {run['seed']}: {run['epochs']} epochs in {run['seconds']:.1f} s{scores}")
+        parts = "" if run.get("loss") is None else f", loss {run['loss']:.4f}"
+        parts += "" if run["test"] is None else f", test {metric} {run['test']:.4f}"
+        print(f"Seed {run['seed']}: {run['epochs']} epochs in {run['seconds']:.1f} s{parts}")
     if len(result.scores) > 1:
         print(f"Test {metric}: {result.mean:.4f} ± {result.std:.4f} over {len(result.scores)} encoders")
     elif result.scores:
@@ -31,7 +30,7 @@ def train(args: Namespace) -> None:
         )
         print(f"Test {metric}: {result.mean:.4f} {spread} of one encoder")
     if result.scores:
-        print(f"A linear model on the features alone: {result.linear_model:.4f}")
+        scores.print_comparison(result)
     if args.plot and result.folder:
         from utils.runs import plots
 

@@ -9,7 +9,7 @@ from dgi.training import build_model, embeddings
 from utils.data.graph import Graph
 from utils.errors import InputError
 from utils.runs.export import export_saved_model
-from utils.runs.job import AnyRun, as_trained
+from utils.runs.result import AnyRun, as_trained
 from utils.runs.trained import Trained, finite
 
 

@@ -21,10 +21,7 @@ def training_loss(model: DGI, graphs: Sequence[Example]) -> tf.Tensor:
 
 def task(graph: Graph) -> Task:
     """Its examples, targets and metrics are the probes'. Where those cannot be scored, it has none."""
+    probed = replace(classify.plain_task(graph), loss=training_loss)
     if graph.train_mask.any() and graph.test_mask.any() and len(graph.class_names) > 1:
-        return replace(classify.task(graph), loss=training_loss)
-    nothing = np.zeros(0, int)
-    examples = dict.fromkeys(("train", "val", "test"), nothing)
-    return Task(
-        examples, nothing, classify.UNKNOWN, graph.class_names, training_loss, classify.metrics_for(graph)
-    )
+        return probed
+    return replace(probed, examples=dict.fromkeys(probed.examples, np.zeros(0, int)))

@@ -25,6 +25,7 @@ from utils.runs import job
 from utils.runs.learner import TorchAdam
 from utils.runs.loop import Schedule
 from utils.runs.probes import Rows, probe_scores, probed
+from utils.runs.result import Result
 from utils.runs.run import Figures, Outcome, Plan
 from utils.runs.state import State
 from utils.runs.stopping import EarlyStopping
@@ -34,10 +35,10 @@ from utils.tasks.task import Task
 ENCODERS = {"gcn": GCN, "skip": SkipEncoder, "concat": ConcatEncoder, "raw": GCN}
 
 
-def train(graph: Graph, recipe: Recipe | str | None = None, **options: Any) -> job.Result:
+def train(graph: Graph, recipe: Recipe | str | None = None, **options: Any) -> Result:
     """Train an encoder without labels. Where there are labels, score its embeddings with linear probes.
 
-    `options` are any fields of `Recipe`, and `seed`, `runs`, `device`, `out`, `resume` and `quiet`.
+    `options` are any fields of `Recipe`, and `seed`, `runs`, `folds`, `device`, `out`, `resume` and `quiet`.
     """
     return job.train(METHOD, graph, recipe, **options)
 

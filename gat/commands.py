@@ -6,33 +6,33 @@ import numpy as np
 import tensorflow as tf
 
 from gat import inference, training
-from gat.recipes import RECIPES
 from gat.tables import TABLE
 from utils.batches import layerwise
-from utils.cli import steps
+from utils.cli import scores, steps
 from utils.data.graph import Graph
 from utils.data.labels import has_label
 from utils.data.writers import write_table
 from utils.runs.devices import placed
-from utils.runs.job import Result
 from utils.runs.reproduce import reproduce_table
+from utils.runs.result import Result
 from utils.runs.trained import Trained
 from utils.tasks import classify
 from utils.tasks.task import module
 
 
 def train(args: Namespace) -> None:
-    graph, result = steps.train(args, "gat", RECIPES, training.train)
-    metric = steps.metric_name(result.metric)
+    graph, result = steps.train(args, training.METHOD)
+    scores.print_candidates(result)
+    metric = scores.spelled(result.metric)
     for run in result.runs:
-        scores = "".join(
+        parts = "".join(
             f", {part} {metric} {run[part]:.4f}" for part in ("val", "test") if run.get(part) is not None
         )
-        print(f"Seed {run['seed']}: {run['epochs']} epochs in {run['seconds']:.1f} s{scores}")
+        print(f"Seed {run['seed']}: {run['epochs']} epochs in {run['seconds']:.1f} s{parts}")
     if result.scores:
-        spread = f" ± {result.std:.4f} over {len(result.scores)} seeds" if len(result.scores) > 1 else ""
+        spread = f" ± {result.std:.4f} over {len(result.scores)} runs" if len(result.scores) > 1 else ""
         print(f"Test {metric}: {result.mean:.4f}{spread}")
-        print(f"A linear model on the features alone: {result.linear_model:.4f}")
+        scores.print_comparison(result)
     if args.plot and result.folder:
         _plot(graph, result)
     steps.report(args, result)
@@ -77,10 +77,10 @@ def _print_test_score(graph: Graph, names: tuple[str, ...], logits: np.ndarray, 
     logits, labels = logits[nodes], graph.labels[nodes]
     logits, labels = (logits[:, places], labels) if multilabel else (logits, places[labels])
     if nodes.any():
-        metrics = classify.metrics_for(graph)
+        metrics = classify.plain_task(graph).metrics
         loss, score = (metric.function(tf.constant(logits), tf.constant(labels)) for metric in metrics)
         which = "All labelled nodes:" if graph.split_drawn else "Test"
-        print(f"{which} {steps.metric_name(metrics[1].name)} {score:.4f}, cross-entropy {loss:.5f}")
+        print(f"{which} {scores.spelled(metrics[1].name)} {score:.4f}, cross-entropy {loss:.5f}")
 
 
 def _plot(graph: Graph, result: Result) -> None:
@@ -88,6 +88,9 @@ def _plot(graph: Graph, result: Result) -> None:
 
     assert result.folder
     plots.curves(result.history, result.folder / "curves.png")
+    if len(result.test_nodes) and result.trained.recipe.task == "classify" and not graph.multilabel:
+        predicted = inference.logits(result.trained, graph)[result.test_nodes].argmax(axis=1)
+        plots.confusion(graph, result.test_nodes, predicted, result.folder / "confusion.png")
     nodes = plots.shown_nodes(graph)
     hidden = layerwise.outputs(
         result.model.hops[:-1] or result.model.hops, result.trained.loader(graph), nodes

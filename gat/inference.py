@@ -16,7 +16,7 @@ from utils.data.graph import Graph
 from utils.errors import InputError, require_memory
 from utils.layers import GraphAttention
 from utils.runs.export import export_saved_model
-from utils.runs.job import AnyRun, as_trained
+from utils.runs.result import AnyRun, as_trained
 from utils.runs.trained import Trained, finite
 from utils.tasks.task import module
 
@@ -40,7 +40,7 @@ def predict(run: AnyRun, graph: Graph) -> np.ndarray:
 
 def logits(trained: Trained[Recipe], graph: Graph, dense: bool = False) -> np.ndarray:
     if dense:
-        require_dense_fits(20.0 * max(trained.recipe.n_heads) * graph.num_nodes**2)
+        require_dense_fits(20.0 * max(heads for heads, _ in trained.recipe.shapes) * graph.num_nodes**2)
         batch = tensors(trained.loader(graph).receptive_field(np.arange(graph.num_nodes), dense=True))
         return finite(trained.model([batch.features, batch.adjacency]).numpy(), graph)
     return finite(layerwise.outputs(trained.model.hops, trained.loader(graph)), graph)
@@ -58,7 +58,7 @@ def attention(run: AnyRun, graph: Graph) -> dict[str, np.ndarray]:
     trained = load(run)
     if trained.recipe.model == "gcn":
         raise InputError("A GCN has no attention. Train with --model gat.")
-    rows = (graph.adjacency.nnz + graph.num_nodes) * sum(trained.recipe.n_heads)
+    rows = (graph.adjacency.nnz + graph.num_nodes) * sum(heads for heads, _ in trained.recipe.shapes)
     require_memory(
         100.0 * rows, f"A table of {rows:,} attention weights", "Ask for it on a part of the graph."
     )

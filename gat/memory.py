@@ -11,17 +11,17 @@ def values_held(recipe: Recipe, loader: Loader, nodes: np.ndarray, num_outputs: 
     """An estimate of the numbers in memory during an update on these nodes."""
     fields = loader.neighborhoods.field(nodes, recipe.depth)[::-1]
     width, total = float(loader.graph.features.shape[1]), 0.0
-    if loader.is_sparse(masks=recipe.ffd_drop > 0):
+    if loader.is_sparse(recipe.masks_each_head):
         width *= 3 * loader.density
-    for depth, units in enumerate([*recipe.hid_units, num_outputs]):
+    for depth, (heads, units) in enumerate(recipe.shapes):
         senders, receivers = fields[depth : depth + 2]
-        heads = 1 if recipe.model == "gcn" else recipe.n_heads[depth]
+        units = units or num_outputs
         edges = (
             len(senders) * len(receivers)
             if recipe.dense
             else (loader.neighborhoods.counts[receivers] + 1).sum()
         )
-        total += len(senders) * (width * (2 + (heads if recipe.ffd_drop else 0)) + 6 * heads * units)
+        total += len(senders) * (width * (2 + heads * recipe.masks_each_head) + 6 * heads * units)
         total += float(edges) * (10 + 6 * heads * (units if recipe.v2 else 1))
         width = heads * units
     return total

@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -13,6 +14,12 @@ def xla_level(request):
     """Most tests run a program too briefly to repay optimising it. These run as users do."""
     level = 3 if request.path.name in GOLDEN_AND_END_TO_END else 0
     os.environ["XLA_FLAGS"] = f"--xla_flags_reset=true --xla_backend_optimization_level={level}"
+
+
+@pytest.fixture(autouse=True)
+def frozen_heap():
+    """Traced programs live until the end, and searching them for garbage again and again is slow."""
+    gc.freeze()
 
 
 def pytest_addoption(parser):

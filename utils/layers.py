@@ -54,7 +54,7 @@ class GraphAttention(GraphLayer):
             is a bias that is added to the scores, and the values of a sparse one multiply them.
     """
 
-    settings = "units", "heads", "concat", "residual", "v2", "preprocessed"
+    settings: tuple[str, ...] = "units", "heads", "concat", "residual", "v2", "preprocessed"
     rates = "in_drop", "coef_drop", "in_drop"  # of x, alpha and z
 
     def __init__(
@@ -83,7 +83,7 @@ class GraphAttention(GraphLayer):
         out = z.weighted_sum(drop_alpha(alpha), drop_z) + self.bias  # [R, H, F]
         if self.residual:
             out += self.skip(x, block, drop_x)
-        out = tf.reshape(out, [-1, self.output_width]) if self.concat else tf.reduce_mean(out, axis=1)
+        out = tf.reshape(out, [-1, self.heads * self.units]) if self.concat else tf.reduce_mean(out, axis=1)
         return [self.activate(out), alpha]
 
     def scores(self, z: Projection, block: Block, edges: tf.Tensor | None) -> tf.Tensor:

@@ -52,13 +52,15 @@ def loss_and_gradients(model, loss):
         {"batch_size": 100, "fanout": (60, 60)},
         {"batch_size": 100, "fanout": (60, 60), "model": "gcn"},
         {"graphs_per_batch": 5},
+        {"model": "modern", "width": 8, "hidden_drop": 0, "residual": True},
+        {"model": "modern", "width": 8, "hidden_drop": 0, "batch_size": 100, "fanout": (60, 60)},
     ],
     ids=str,
 )
 @pytest.mark.parametrize("seed", range(2))
 def test_a_full_batch_gives_the_whole_graphs_loss_and_gradients(settings, seed):
     graph = random_graph(degree=1.5, graphs=5 * ("graphs_per_batch" in settings), directed=True, seed=seed)
-    recipe = gat.RECIPES["default"].changed(scaling="none", **NO_DROPOUT, **settings)
+    recipe = gat.RECIPES["simple"].changed(scaling="none", **NO_DROPOUT, **settings)
     plan = gat_training.plan(graph, recipe)
     model, example = plan.new_model(), first_example(plan)
 
@@ -78,7 +80,7 @@ def test_a_sample_gives_the_same_loss_and_gradients_as_a_table(settings, sparse,
     if sparse:
         graph = replace(graph, features=sp.random_array((60, 200), density=0.01, rng=0, dtype="f").tocsr())
     wide = {"hid_units": (16,), "n_heads": (2, 1), "batch_size": 7, "fanout": (3, 4), "scaling": "none"}
-    plan = gat_training.plan(graph, gat.RECIPES["default"].changed(**NO_DROPOUT | wide | settings))
+    plan = gat_training.plan(graph, gat.RECIPES["simple"].changed(**NO_DROPOUT | wide | settings))
 
     def results(is_table):
         model, example = seeded(plan.new_model, 0), first_example(plan)
@@ -93,7 +95,12 @@ def test_a_sample_gives_the_same_loss_and_gradients_as_a_table(settings, sparse,
 
 @pytest.mark.parametrize(
     "build",
-    [lambda: gat.GAT(3, skip_everywhere=True), lambda: dgi.SkipEncoder(4), lambda: dgi.ConcatEncoder(4)],
+    [
+        lambda: gat.GAT(3, skip_everywhere=True),
+        lambda: gat.ModernGAT(3, width=4, residual=True),
+        lambda: dgi.SkipEncoder(4),
+        lambda: dgi.ConcatEncoder(4),
+    ],
 )
 @pytest.mark.parametrize("sparse", [False, True])
 def test_layerwise_chunks_give_the_whole_graphs_output(build, sparse, monkeypatch):

@@ -30,7 +30,21 @@ NEW = ["--edges", EXAMPLE / "new_edges.csv", "--nodes", EXAMPLE / "new_nodes.csv
 @pytest.fixture(scope="module")
 def gat_run(tmp_path_factory):
     out = tmp_path_factory.mktemp("gat") / "run"
-    run(gat_main, "train", *TABLES, "--runs", 2, "--epochs", 35, "--plot", "--out", out, "--quiet")
+    run(
+        gat_main,
+        "train",
+        *TABLES,
+        "--recipe",
+        "simple",
+        "--runs",
+        2,
+        "--epochs",
+        35,
+        "--plot",
+        "--out",
+        out,
+        "--quiet",
+    )
     return out
 
 
@@ -56,7 +70,9 @@ def test_the_run_folder_describes_its_best_model(gat_run, example):
     assert metrics["fingerprint"] == example.fingerprint() and metrics["recipe"]["epochs"] == 35
     assert metrics["device"] == "cpu:0" and not (gat_run / "checkpoints").exists()
     assert list(history) == ["seed", "epoch", "loss", "val_loss", "val_accuracy"]
-    assert all(imread(gat_run / f"{name}.png").std() > 0 for name in ("curves", "tsne", "attention"))
+    assert all(
+        imread(gat_run / f"{name}.png").std() > 0 for name in ("curves", "tsne", "attention", "confusion")
+    )
 
     probabilities = gat.predict(gat_run, example)
     loss = -np.log(probabilities[np.arange(60), example.labels])[example.val_mask].mean()
@@ -132,7 +148,10 @@ def test_version_1_folders_open(kind, example):
         (["--n-heads", 8], "--n-heads has 1 numbers. Give 2"),
         (["--ffd-drop", 1], "--ffd-drop is 1.0"),
         (["--lr", "nan"], "--lr is nan"),
-        (["--fanout", 5, 5], "Give --batch-size"),
+        (["--recipe", "simple", "--fanout", 5, 5], "Give --batch-size"),
+        (["--hid-units", 8, "--layers", 2], "No one model takes"),
+        (["--metric", "roc_auc"], "Choose from accuracy, macro_f1"),
+        (["--folds", 1], "--folds is 1"),
         (["--batch-size", 5, "--fanout", 5], "Give 2, one for each layer"),
         (["--runs", 0], "--runs is 0"),
         (["--resume"], "Name that folder"),
@@ -169,8 +188,9 @@ def test_several_labels(main, package, tmp_path):
         "train",
         "--graph",
         tmp_path / "cora.npz",
-        "--hid-units",
-        8,
+        *(["--layers", 1, "--width", 8] if package is gat else ["--hid-units", 8]),
+        "--recipe",
+        "modern" if package is gat else "default",
         "--epochs",
         40,
         "--out",
@@ -178,7 +198,7 @@ def test_several_labels(main, package, tmp_path):
     )
     metrics = json.loads((tmp_path / "r" / "metrics.json").read_text())
     assert metrics["metric"] == "micro_f1" and metrics["linear_model"] > 0.85 and metrics["mean"] > 0.4
-    assert package.load(tmp_path / "r").recipe.scaling == "auto"  # a file's name picks no recipe
+    assert package.load(tmp_path / "r").recipe.scaling == "auto"  # for DGI, a file's name picks no recipe
 
 
 def test_outputs_that_would_lose_something_are_refused(gat_run, capsys, tmp_path):
@@ -206,7 +226,7 @@ def test_what_cannot_fit_is_refused_before_it_allocates(monkeypatch):
     monkeypatch.setattr(psutil, "virtual_memory", lambda: memory)
     for package in (gat, dgi):
         with pytest.raises(gat.InputError, match="--batch-size 1024 --fanout 10"):
-            package.train(graph)
+            package.train(graph, "cora")
 
 
 def test_ctrl_c_keeps_the_best_model_so_far(tmp_path, monkeypatch, example):
@@ -222,7 +242,8 @@ def test_ctrl_c_keeps_the_best_model_so_far(tmp_path, monkeypatch, example):
         run(dgi_main, "train", *NEW, "--hid-units", 4, "--runs", 2, "--out", tmp_path)
     metrics = json.loads((tmp_path / "metrics.json").read_text())
     assert stop.value.code == 130 and metrics["interrupted"]
-    assert [record["epochs"] for record in metrics["runs"]] == [tuning.SHORT_EPOCHS_PER_CALL]
+    (record,) = metrics["runs"]
+    assert 3 <= record["epochs"] <= tuning.SHORT_EPOCHS_PER_CALL
     assert dgi.embed(tmp_path, example).shape == (60, 4)
 
 

@@ -36,12 +36,13 @@ def test_the_check_notices_an_op_that_xla_lacks():
     [
         (gat_training, gat.RECIPES["cora"]),
         (gat_training, gat.RECIPES["cora"].changed(dense=True)),
-        (gat_training, gat.RECIPES["default"].changed(batch_size=8, v2=True)),
+        (gat_training, gat.RECIPES["simple"].changed(batch_size=8, v2=True)),
+        (gat_training, gat.RECIPES["modern"].changed(consistency=1, layers=1)),
         (dgi_training, dgi.RECIPES["cora"]),
         (dgi_training, dgi.RECIPES["cora"].changed(corruption="both")),
         (dgi_training, dgi.RECIPES["reddit"]),
     ],
-    ids=["gat", "dense", "sampled", "dgi", "flips", "reddit"],
+    ids=["gat", "dense", "sampled", "modern", "dgi", "flips", "reddit"],
 )
 def test_xla_can_compile_every_op_of_the_step_for_a_gpu(training, recipe):
     graph = gat.load_dataset("cora") if not recipe.batch_size else random_graph()

@@ -112,7 +112,7 @@ def test_dgi_keeps_the_weights_that_gave_the_best_loss_or_else_the_last(short, m
 
 
 def test_dgi_probes_raw_features_and_standardises_them(monkeypatch):
-    monkeypatch.setattr(job, "linear_model_score", lambda *_: 0)
+    monkeypatch.setattr(job, "baseline_scores", lambda *_: {})
     graph = random_graph(300)
     faint = replace(graph, features=graph.features / 1000 + 5)
     settings = {"encoder": "raw", "scaling": "none", "probes": 2, "quiet": True}

@@ -11,7 +11,8 @@ from gat.cli import main as gat_main
 
 
 def test_a_killed_run_resumes_to_the_same_weights(tmp_path, capsys):
-    train = ["train", *TABLES, "--batch-size", 10, "--fanout", 2, 2, "--epochs", 4, "--quiet", "--out"]
+    train = ["train", *TABLES, "--layers", 1, "--batch-size", 10, "--fanout", 2]
+    train += ["--epochs", 4, "--quiet", "--out"]
     victim = python(killed_at(7, "gat"), *train, tmp_path / "broken")  # inside the second epoch
     run(gat_main, *train, tmp_path / "whole")
     assert victim.wait() == -signal.SIGKILL
@@ -56,7 +57,7 @@ def test_a_killed_table_resumes_to_the_same_figures(tmp_path, monkeypatch):
         "--quiet",
     ]
     command += ["--runs", 3, "--epochs", 15, "--out"]
-    victim = python(killed_at(5, "dgi"), *command, tmp_path / "broken")  # inside the second run
+    victim = python(killed_at(4, "dgi"), *command, tmp_path / "broken")  # inside the second run
     run(dgi_main, *command, tmp_path / "whole")
     assert victim.wait() == -signal.SIGKILL
     (stored,) = (tmp_path / "broken" / "cells").glob("*.json")

@@ -1,6 +1,7 @@
 """Receptive fields of one shape for different splits of a graph, so that one program serves them all.
 
-The shapes are a typical split's, with a margin. That costs time, so a graph's own split is left as it is.
+The shapes are a typical split's with a margin, or the whole graph's. That costs time, so a graph's one own
+split is left as it is.
 """
 
 import math
@@ -22,11 +23,16 @@ _first_splits: dict[
 
 
 def padded_field(loader: Loader, targets: np.ndarray, dense: bool, masks: bool = False) -> Batch:
-    """`loader.receptive_field`, with further outputs that are padding. The dropout masks stay as they are."""
+    """`loader.receptive_field`, with further outputs that are padding."""
+    graph = loader.graph
     # Padding a dense block would cost its square.
-    if dense or len(targets) == loader.graph.num_nodes or _is_own_split(loader.graph, targets):
+    if dense or len(targets) == graph.num_nodes or _is_own_split(graph, targets):
         return loader.receptive_field(targets, dense, masks)
     field, nodes = loader.plain_field(targets, masks), _typical(loader.neighborhoods.counts, len(targets))
+    whole = loader.depth * (graph.adjacency.nnz + graph.num_nodes)
+    if graph.split_varies and whole < tuning.MOST_PADDING * _entries(field) + tuning.SMALL_GRAPH_ENTRIES:
+        others = np.setdiff1d(np.arange(graph.num_nodes), targets, assume_unique=True)
+        return loader.receptive_field(np.concatenate([targets, others]), dense, masks)
     typical = laid_out(loader.plain_field(nodes, masks))
     for margin in tuning.SPLIT_MARGINS:
         like = _grown(typical, 1 + margin / math.sqrt(len(nodes)))
@@ -42,7 +48,9 @@ def padded_field(loader: Loader, targets: np.ndarray, dense: bool, masks: bool =
 def _is_own_split(graph: Graph, nodes: np.ndarray) -> bool:
     """Whether it was given, not drawn, and is the first that this process sees of the graph."""
     key, checksum = (graph.num_nodes, graph.adjacency.nnz, len(nodes)), zlib.crc32(nodes.tobytes())
-    return not graph.split_drawn and _first_splits.setdefault(key, checksum) == checksum
+    return (
+        not (graph.split_drawn or graph.split_varies) and _first_splits.setdefault(key, checksum) == checksum
+    )
 
 
 def _typical(degrees: np.ndarray, count: int) -> np.ndarray:

@@ -75,6 +75,7 @@ def add_train(
     )
     parser.add_argument("--seed", type=int, default=0, help="the first run's seed (default: 0)")
     parser.add_argument("--runs", type=int, default=1, help="how many seeds to train (default: 1)")
+    parser.add_argument("--folds", type=int, metavar="K", help="cross-validate: test on each of K parts once")
     parser.add_argument("--resume", action="store_true", help="carry on the unfinished run in --out")
     parser.add_argument("--plot", action="store_true", help="write pictures into the run folder")
     add_input(parser)

@@ -4,9 +4,9 @@ import importlib.util
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
+from typing import cast
 
 from utils.data.datasets import data_folder, load_dataset
 from utils.data.features import are_id_features
@@ -14,19 +14,16 @@ from utils.data.graph import Graph
 from utils.errors import InputError
 from utils.readers.graph_files import read_graph
 from utils.readers.tables.read import read_tables
+from utils.runs import job
 from utils.runs.folder import UNFINISHED, new_folder
-from utils.runs.job import Result
-from utils.runs.recipe import BaseRecipe, chosen, flag
+from utils.runs.recipe import flag
+from utils.runs.result import Result
 from utils.runs.trained import Reading, Trained
 
 TABLE_FLAGS = ("nodes", "features", "id", "source", "target", "drop_unknown_edges")
 COLUMN_FLAGS = ("label", "split", "use", "ignore", "missing", "weight")
 REMEMBERED_FLAGS = ("id", "source", "target", "weight", "missing")
-RUN_FILES = ("history.csv", "embeddings.npy", "embeddings_ids.csv")
-
-
-def metric_name(metric: str) -> str:
-    return metric.replace("_f1", "-F1")
+RUN_FILES = ("history.csv", "classes.csv", "embeddings.npy", "embeddings_ids.csv")
 
 
 def say(args: Namespace, text: str) -> None:
@@ -49,7 +46,8 @@ def read_input(args: Namespace, trained: Trained | None = None) -> Graph:
     options = {name: getattr(args, name) for name in (*COLUMN_FLAGS, "id", "source", "target")}
     if args.edges or reading.get("graph_file"):
         options |= {name: reading.get(name) for name in REMEMBERED_FLAGS if options[name] is None}
-    options |= {"seed": getattr(args, "seed", 0), "directed": reading.get("directed", args.directed)}
+    options["seed"] = reading.get("seed", getattr(args, "seed", 0))
+    options["directed"] = reading.get("directed", args.directed)
     options["feature_names"] = trained.feature_names if trained else ()
     if args.dataset:
         graph = load_dataset(args.dataset, args.data_dir)
@@ -61,6 +59,7 @@ def read_input(args: Namespace, trained: Trained | None = None) -> Graph:
         graph = read_tables(args.edges, args.nodes, **tables, **options)
     if trained:  # of several splits, only the model's own has test nodes that it never saw
         graph = graph.for_run(reading.get("run", 0))
+        graph = replace(graph, split_drawn=True) if reading.get("folds") else graph
     say(args, graph.summary())
     if trained and are_id_features(trained.feature_names):
         unknown = graph.num_nodes - int(graph.with_features(trained.feature_names).features.sum())
@@ -70,28 +69,30 @@ def read_input(args: Namespace, trained: Trained | None = None) -> Graph:
     return graph
 
 
-def train(
-    args: Namespace, kind: str, recipes: Mapping[str, BaseRecipe], trains: Callable[..., Result]
-) -> tuple[Graph, Result]:
+def train(args: Namespace, method: job.Method) -> tuple[Graph, Result]:
     if args.plot and not all(map(importlib.util.find_spec, ("matplotlib", "sklearn"))):
         raise InputError("--plot needs matplotlib and scikit-learn. Install both with pip.")
     settings = {
-        entry.name: getattr(args, entry.name) for entry in fields(recipes["default"]) if entry.name in args
+        entry.name: getattr(args, entry.name)
+        for entry in fields(method.recipes["default"])
+        if entry.name in args
     }
-    recipe = chosen(recipes, args.recipe, (args.dataset or "").lower()).changed(**settings)
     graph = read_input(args)
-    if graph.weighted and not recipe.uses_edge_weights:
+    recipes = [each.recipe for each in job.candidates_for(method, graph, args.recipe, settings)]
+    if graph.weighted and not any(recipe.uses_edge_weights for recipe in recipes):
         say(args, "  note: GAT learns its own weights, so it ignores those of the edges.")
-    for name in (*recipe.idle, *["graphs_per_batch"] * (graph.graph_ids is None)):
+    for name in (*recipes[0].idle, *["graphs_per_batch"] * (graph.graph_ids is None)):
         if settings.get(name):
             say(args, f"  note: {flag(name)} has no effect on this model or graph.")
+    if args.folds:
+        say(args, f"  note: {args.folds} folds take the place of that split.")
     if args.resume and args.out and not os.path.isdir(args.out):  # noqa: PTH112
         say(args, f"  note: There is nothing to resume in {args.out}, so this run starts afresh.")
-    options = {name: getattr(args, name) for name in ("seed", "runs", "device", "resume", "quiet")}
-    out = args.out or (None if args.resume else new_folder(kind, graph.name))
-    reading = {name: getattr(args, name) for name in REMEMBERED_FLAGS}
+    options = {name: getattr(args, name) for name in ("seed", "runs", "folds", "device", "resume", "quiet")}
+    out = args.out or (None if args.resume else new_folder(method.kind, graph.name))
+    reading = cast(Reading, {name: getattr(args, name) for name in REMEMBERED_FLAGS})
     reading |= {"features_file": bool(args.features), "graph_file": bool(args.graph)}
-    return graph, trains(graph, recipe, out=out, reading=reading, **options)
+    return graph, job.train(method, graph, args.recipe, out=out, reading=reading, **options, **settings)
 
 
 def report(args: Namespace, result: Result) -> None:

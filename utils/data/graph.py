@@ -14,7 +14,7 @@ from utils.data.edges import checked_adjacency, edge_list
 from utils.data.encoding import Encoding
 from utils.data.features import Matrix, MatrixLike, are_id_features, checked_features, id_features, row_blocks
 from utils.data.labels import checked_labels, has_label, label_notes
-from utils.data.splits import NO_SPLIT, TRAIN, default_split, split_masks, splits_from_masks
+from utils.data.splits import NO_SPLIT, TRAIN, default_split, fold_splits, split_masks, splits_from_masks
 from utils.errors import InputError, require_memory
 from utils.files import TOO_LARGE
 
@@ -49,6 +49,7 @@ class Graph:
     dataset: str = ""  # the name that `load_dataset` found it by
     split_drawn: bool = False  # whether a seed made the split, because the source has none
     splits: np.ndarray | None = None  # [splits, N] where there are several; the masks are those of the first
+    split_varies: bool = False  # whether `for_run` took its split from several
     directed: bool = False  # whether it was read so
     mirrored: bool = False  # whether reading it as undirected lost the direction of some edge
     columns: "FeatureColumns | None" = None  # the table's own, so that a model can encode them its way
@@ -188,7 +189,16 @@ class Graph:
         """This graph with the one split that its `run`-th run takes. Runs cycle through the splits."""
         if self.splits is None:
             return self
-        return replace(self, **split_masks(self.splits[run % len(self.splits)]), splits=None)
+        return replace(
+            self, **split_masks(self.splits[run % len(self.splits)]), splits=None, split_varies=True
+        )
+
+    def in_folds(self, folds: int, seed: int) -> "Graph":
+        """This graph with a split for each fold of a cross-validation, in place of its own."""
+        if self.labels is None:
+            raise InputError(f"{self.name} has no labels to cross-validate. Leave --folds out.")
+        splits = fold_splits(self.labels, self.ids, self.graph_ids, folds, seed)
+        return replace(self, **split_masks(splits[0]), splits=splits, split_drawn=True)
 
     def subgraph(self, nodes: np.ndarray) -> "Graph":
         """These nodes (a mask, or positions in the order wanted) and the edges among them."""

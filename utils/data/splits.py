@@ -1,10 +1,12 @@
 """Training, validation and test nodes, held as one number a node."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from utils.data.labels import has_label
 from utils.data.parts import Masks
 from utils.errors import InputError
 
@@ -42,19 +44,21 @@ def _mask_rows(mask: ArrayLike, part: int, num_nodes: int) -> np.ndarray:
     return rows.astype(bool)
 
 
-def random_split(strata: np.ndarray, ids: np.ndarray, seed: int) -> np.ndarray:
-    """Split each stratum 60/20/20. The draw follows the sorted ids, so the order of rows has no say."""
+def _by_stratum(strata: np.ndarray, ids: np.ndarray, seed: int) -> np.ndarray:
+    """A random order within each stratum. It follows the sorted ids, so the order of rows has no say."""
     sortable_ids = ids.astype(np.dtypes.StringDType()) if ids.dtype == object else ids
     shuffled = np.random.default_rng(seed).permutation(sortable_ids.argsort())
-    strata = strata.astype(
-        np.min_scalar_type(-int(strata.max(initial=0)) - 1)
-    )  # narrow integers sort in linear time
-    by_stratum = shuffled[strata[shuffled].argsort(kind="stable")]
+    narrow = np.min_scalar_type(-int(strata.max(initial=0)) - 1)  # which sorts in linear time
+    return shuffled[strata.astype(narrow)[shuffled].argsort(kind="stable")]
+
+
+def random_split(strata: np.ndarray, ids: np.ndarray, seed: int) -> np.ndarray:
+    """Split each stratum 60/20/20."""
     sizes = np.unique_counts(strata).counts
     held_out = np.rint(0.2 * sizes).astype(int)
     part_sizes = np.column_stack([sizes - 2 * held_out, held_out, held_out])
     split = np.empty(len(strata), int)
-    split[by_stratum] = np.tile([TRAIN, VAL, TEST], len(sizes)).repeat(part_sizes.ravel())
+    split[_by_stratum(strata, ids, seed)] = np.tile([TRAIN, VAL, TEST], len(sizes)).repeat(part_sizes.ravel())
     return split
 
 
@@ -81,3 +85,29 @@ def default_split(
         return split, f"No split was given: drew 60/20/20 of the graphs with seed {seed}."
     split = random_split(labels if labels.ndim == 1 else labels[:, 0] < 0, ids, seed)
     return split, f"No split was given: drew 60/20/20 of the labelled nodes with seed {seed}."
+
+
+def fold_splits(
+    labels: np.ndarray, ids: np.ndarray, graph_ids: np.ndarray | None, folds: int, seed: int
+) -> np.ndarray:
+    """[folds, N]. Each labelled node, or graph of a set, is tested once. A fifth of the rest validates."""
+    known = np.flatnonzero(has_label(labels))
+    if graph_ids is not None and graph_ids.max() + 1 >= 3:
+        ids, members = np.unique_inverse(graph_ids[known])
+        strata = np.zeros(len(ids), int)
+    else:
+        ids, members = ids[known], np.arange(len(known))
+        strata = labels[known] if labels.ndim == 1 else np.zeros(len(ids), int)
+    if not 2 <= folds <= len(ids) or len(ids) - math.ceil(len(ids) / folds) < 2:
+        raise InputError(
+            f"--folds is {folds}, and there are {len(ids):,} labelled nodes or graphs. Each fold "
+            "needs one to test on, and two others."
+        )
+    fold_of = _by_stratum(strata, ids, seed).argsort() % folds
+    splits = np.full((folds, len(labels)), NO_SPLIT, np.int8)
+    for fold, split in enumerate(splits):
+        parts, rest = np.full(len(ids), TEST), fold_of != fold
+        places = _by_stratum(strata[rest], ids[rest], seed + 1 + fold).argsort()
+        parts[rest] = np.where(places % 5 == 1, VAL, TRAIN)
+        split[known] = parts[members]
+    return splits

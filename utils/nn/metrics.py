@@ -10,25 +10,25 @@ import tensorflow as tf
 
 def masked_softmax_cross_entropy(logits: Any, labels: Any, mask: Any) -> tf.Tensor:
     logits, labels = _floats(logits, labels)
-    return _masked_mean(-tf.reduce_sum(labels * tf.nn.log_softmax(logits), axis=-1), mask)
+    return masked_mean(-tf.reduce_sum(labels * tf.nn.log_softmax(logits), axis=-1), mask)
 
 
 def masked_sigmoid_cross_entropy(logits: Any, labels: Any, mask: Any) -> tf.Tensor:
     logits, labels = _floats(logits, labels)
     losses = tf.nn.sigmoid_cross_entropy_with_logits(tf.broadcast_to(labels, tf.shape(logits)), logits)
-    return _masked_mean(tf.reduce_mean(losses, axis=-1), mask)
+    return masked_mean(tf.reduce_mean(losses, axis=-1), mask)
 
 
 def masked_accuracy(logits: Any, labels: Any, mask: Any) -> tf.Tensor:
     logits, labels = _floats(logits, labels)
-    return _masked_mean(tf.cast(tf.argmax(logits, -1) == tf.argmax(labels, -1), logits.dtype), mask)
+    return masked_mean(tf.cast(tf.argmax(logits, -1) == tf.argmax(labels, -1), logits.dtype), mask)
 
 
 def micro_f1(logits: Any, labels: Any, mask: Any) -> tf.Tensor:
     logits, labels = _floats(logits, labels)
     predicted = tf.cast(logits > 0, logits.dtype)
-    hits = _masked_mean(tf.reduce_sum(predicted * labels, axis=-1), mask)
-    return tf.math.divide_no_nan(2 * hits, _masked_mean(tf.reduce_sum(predicted + labels, axis=-1), mask))
+    hits = masked_mean(tf.reduce_sum(predicted * labels, axis=-1), mask)
+    return tf.math.divide_no_nan(2 * hits, masked_mean(tf.reduce_sum(predicted + labels, axis=-1), mask))
 
 
 def _floats(logits: Any, labels: Any) -> tuple[tf.Tensor, tf.Tensor]:
@@ -40,6 +40,6 @@ def _floats(logits: Any, labels: Any) -> tuple[tf.Tensor, tf.Tensor]:
     return logits, labels
 
 
-def _masked_mean(values: tf.Tensor, mask: Any) -> tf.Tensor:
+def masked_mean(values: tf.Tensor, mask: Any) -> tf.Tensor:
     mask = tf.broadcast_to(tf.cast(mask, values.dtype), tf.shape(values))
     return tf.math.divide_no_nan(tf.reduce_sum(values * mask), tf.reduce_sum(mask))

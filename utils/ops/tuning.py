@@ -79,6 +79,9 @@ OVERLAPPED_CALLS = 4
 # of these many parts that suffices and by some rows, unless that gives this many times their edges.
 # (`benchmarks.search`)
 SPLIT_MARGINS, SPARE_ROWS, MOST_PADDING = (4, 12), 16, 2
+# With fewer entries to spare, several splits take the whole graph, since one more program would take longer
+# than all their epochs. (`chameleon_filtered` in `benchmarks.accuracy`)
+SMALL_GRAPH_ENTRIES = 100_000
 # Batches fragment the allocator's regions unless it first takes one this large. (memory of `gat-ppi`)
 SCRATCH_BYTES = 1 << 30
 # With more values, validation beside batches goes layer by layer, in bounded memory. (`benchmarks.commands`)

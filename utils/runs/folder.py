@@ -34,8 +34,10 @@ def new_folder(kind: str, data_name: str) -> Path:
     return Path("runs", f"{kind}-{data_name}-{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}")
 
 
-def checkpoint(folder: Path, seed: int) -> Path:
-    return folder / UNFINISHED / f"seed-{seed}.npz"
+def checkpoint(folder: Path, seed: int, candidate: int) -> Path:
+    return (
+        folder / UNFINISHED / (f"seed-{seed}-candidate-{candidate}.npz" if candidate else f"seed-{seed}.npz")
+    )
 
 
 @contextmanager
@@ -82,7 +84,7 @@ def _require_free(folder: Path, claim: Path, settings: dict[str, Any], resume: b
         if not resume:
             raise InputError(f"{folder} holds an unfinished run. Add --resume, or choose another --out.")
         with reading(claim, "the settings of an unfinished run"):
-            earlier, now = (entry | entry["recipe"] for entry in (read_json(claim), as_json(settings)))
+            earlier, now = (entry["recipe"] | entry for entry in (read_json(claim), as_json(settings)))
         if changed := [name for name in earlier if name != "recipe" and earlier[name] != now.get(name)]:
             name = changed[0]
             what = "other data" if name == "fingerprint" else f"{name} {earlier[name]}, not {now.get(name)}"

@@ -75,6 +75,7 @@ class Learner:
         """One step. It returns the task's loss, without the penalties and other losses of the model."""
         with tf.GradientTape() as tape:
             loss = self.loss(self.model, example)
+            # DGI's loss is also among its model's own, and must count once.
             objective = share * (loss + sum(other for other in self.model.losses if other is not loss))
         weights = self.model.trainable_variables
         self.optimizer.apply(tape.gradient(objective, weights), weights)

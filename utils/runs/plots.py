@@ -15,7 +15,7 @@ from utils.data.graph import Graph
 from utils.files import replacing
 from utils.runs.stopping import Record
 
-MAX_NODES = 4000
+MAX_NODES, MAX_CLASSES = 4000, 30
 COLORS = [*colormaps["tab20"].colors[::2], *colormaps["tab20"].colors[1::2]]  # type: ignore[attr-defined]
 
 
@@ -39,6 +39,25 @@ def curves(history: list[Record], path: Path) -> None:
             measure = name.removeprefix("val_").replace("_", " ")
             axes.set(title=f"{measure.capitalize()} by epoch", xlabel="epoch", ylabel=measure)
             axes.legend(frameon=False)
+    _save(figure, path)
+
+
+def confusion(graph: Graph, nodes: np.ndarray, predicted: np.ndarray, path: Path) -> None:
+    """How many of these nodes of each class are given each class. Of many classes, the largest."""
+    labels, count = np.asarray(graph.labels)[nodes], len(graph.class_names)
+    shown = np.sort(np.argsort(-np.bincount(labels, minlength=count), kind="stable")[:MAX_CLASSES])
+    table = sp.csr_array((np.ones(len(nodes), int), (labels, predicted)), shape=(count, count))
+    counts, names = table[shown][:, shown].toarray(), [graph.class_names[label][:30] for label in shown]
+    figure = Figure((5 + 0.35 * len(shown), 4 + 0.35 * len(shown)), layout="constrained")
+    axes = figure.subplots()
+    shares = counts / np.maximum(table.sum(axis=1)[shown, np.newaxis], 1)
+    figure.colorbar(axes.imshow(shares, cmap="Blues", vmin=0, vmax=1), label="share of the true class")
+    for row, column in np.argwhere(counts):
+        color = "white" if shares[row, column] > 0.5 else "black"
+        axes.text(column, row, counts[row, column], ha="center", va="center", color=color, size=8)
+    axes.set_xticks(range(len(shown)), names, rotation=45, ha="right", parse_math=False)
+    axes.set_yticks(range(len(shown)), names, parse_math=False)
+    axes.set(title="Test nodes", xlabel="predicted class", ylabel="true class")
     _save(figure, path)
 
 

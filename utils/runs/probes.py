@@ -28,6 +28,15 @@ MAX_LOGITS = 2_000_000  # larger problems get fewer probes
 Rows: TypeAlias = Callable[[np.ndarray], Matrix]  # the representation of some nodes
 
 
+def baseline_scores(task: Task, graph: Graph) -> dict[str, float]:
+    """The test scores of simpler methods."""
+    targets = tf.constant(task.targets[task.examples["test"]])
+    scores = {
+        name: float(task.score.function(tf.constant(x), targets)) for name, x in task.baselines().items()
+    }
+    return scores | {"linear_model": linear_model_score(task, graph)}
+
+
 def linear_model_score(task: Task, graph: Graph) -> float:
     """The test score that the features give without the graph, with the penalty that validates best."""
     scaling = Scaling.fit("auto", graph)

@@ -67,6 +67,11 @@ class BaseRecipe:
         raise NotImplementedError
 
     @property
+    def family(self) -> str:
+        """Models of one family take the same settings."""
+        return ""
+
+    @property
     def fanouts(self) -> tuple[int, ...]:
         return self.fanout or (10,) * self.depth
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -66,10 +66,16 @@ class Run:
         return self.state.diverged and not self.state.history
 
     @property
-    def gain(self) -> float:
-        """More is better. It never looks at the test split."""
-        best = self.state.best
-        return self.plan.schedule.stopping.gain(best, self.plan.judged_by) if best else -math.inf
+    def progress(self) -> Figures:
+        return {"val": self.state.best.get(self.plan.judged_by), "epochs": len(self.state.history)}
+
+    def gain(self, epochs: float = math.inf) -> float:
+        """Of the weights kept by that epoch. More is better. It never looks at the test split."""
+        stopping, gain = replace(self.plan.schedule.stopping), -math.inf
+        for record in self.state.history:
+            if stopping.seen < epochs and stopping.observe(record):
+                gain = stopping.gain(record, self.plan.judged_by)
+        return gain
 
     def outcome(self) -> Outcome:
         state = self.state
@@ -86,14 +92,19 @@ def run(
     strategy: tf.distribute.Strategy,
     checkpoint: Path | None = None,
     quiet: bool = True,
+    state: State | None = None,
+    until: float = math.inf,
 ) -> Run:
-    """Train from `seed`, or on from the checkpoint."""
-    model = seeded(plan.new_model, seed)
+    """Train from `seed`, or on from a `state` or the checkpoint, to the end or `until` an epoch."""
+    model, stopping = seeded(plan.new_model, seed), plan.schedule.stopping
+    schedule = plan.schedule._replace(
+        stopping=replace(stopping, epochs=math.ceil(min(stopping.epochs, until)))
+    )
     with learner_for(plan, strategy) as learner:
         learner.start(model, plan.recipe.rates | {"lr": plan.recipe.lr})
         file = Checkpoint(checkpoint, is_chief(strategy))
-        state = file.load(State(read(learner.variables)))
-        fit(learner, plan.schedule, state, seed, file, quiet)
+        state = state or file.load(State(read(learner.variables)))
+        fit(learner, schedule, state, seed, file, quiet)
         write(model.weights, state.best_weights or read(learner.model.weights))
     return Run(plan, seed, model, state)
 

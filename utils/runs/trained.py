@@ -27,6 +27,8 @@ class Reading(TypedDict, total=False):
 
     directed: bool
     run: int  # the model's place among the runs, and so among several splits
+    seed: int  # which draws what a file's split leaves open
+    folds: bool  # whether folds took the place of the graph's own split
     features_file: bool
     graph_file: bool
     id: str | None  # these five are flags

@@ -1,4 +1,4 @@
 """What is predicted, one task a file."""
 
-# Each is a module of this package, with a function `task(graph)`.
+# Each is a module of this package, with a function `task(graph, recipe)`.
 TASKS = ["classify"]

@@ -3,7 +3,6 @@
 import importlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from types import ModuleType
 from typing import NamedTuple, TypeAlias
 
@@ -33,6 +32,12 @@ class Task:
     names: tuple[str, ...]  # of the model's outputs
     loss: Loss  # for training, without the weight penalty
     metrics: tuple[Metric, Metric]  # the loss without dropout, and the score
+    test_metrics: tuple[Metric, ...] = ()  # all that are reported
+    taught: np.ndarray | None = None  # where training takes in all nodes, its own target for each
+    baselines: Callable[[], dict[str, np.ndarray]] = dict  # simpler methods' outputs for the test nodes
+    report: Callable[[np.ndarray, np.ndarray], Columns] | None = (
+        None  # on the test nodes' outputs and targets
+    )
 
     @property
     def outputs(self) -> int:
@@ -42,18 +47,16 @@ class Task:
     def score(self) -> Metric:
         return self.metrics[1]
 
-    def targets_of(self, nodes: np.ndarray, split: str) -> np.ndarray:
-        targets = self.targets[nodes]
-        targets[~self._in_split[split][nodes]] = self.unknown
-        return targets
-
-    @cached_property
-    def _in_split(self) -> dict[str, np.ndarray]:
-        """Masks with one more entry, which padding reads."""
-        count = len(self.targets) + 1
-        return {split: np.bincount(nodes, minlength=count) > 0 for split, nodes in self.examples.items()}
+    def training(self) -> tuple[np.ndarray, np.ndarray]:
+        """The nodes to train on, and the target of every node, with a last row for padding."""
+        nodes = self.examples["train"] if self.taught is None else np.arange(len(self.taught))
+        targets = np.full_like(
+            self.targets, self.unknown, shape=(len(self.targets) + 1, *self.targets.shape[1:])
+        )
+        targets[nodes] = self.targets[nodes] if self.taught is None else self.taught
+        return nodes, targets
 
 
 def module(name: str) -> ModuleType:
-    """A task's file, which defines `task(graph)` and, for predictions, `probabilities` and `columns`."""
+    """A task's file. It has `task(graph, recipe)` and, for predictions, `probabilities` and `columns`."""
     return importlib.import_module(f".{name}", __package__)
