@@ -41,7 +41,7 @@ def home(tmp_path_factory):
     folder, graph = tmp_path_factory.mktemp("default"), random_graph(200)
     labels = (graph.features[:, 0] > 0.7).astype(int)
     np.savez(folder / "g.npz", edges=np.column_stack(graph.adjacency.nonzero()), x=graph.features, y=labels)
-    output = trained("--graph", folder / "g.npz", *FLAGS, "--out", folder / "run")
+    output = trained("--graph", folder / "g.npz", *FLAGS, "--plot", "--out", folder / "run")
     figures = json.loads((folder / "run" / "metrics.json").read_text())
     return SimpleNamespace(
         folder=folder, graph=gat.read_graph(folder / "g.npz"), output=output, figures=figures
@@ -110,8 +110,9 @@ def test_a_baseline_that_wins_is_named(home):
     assert "A baseline won: linear model on features" in output
 
 
-def test_the_winner_exports_and_gives_its_attention(home, tmp_path):
+def test_the_winner_is_plotted_exports_and_gives_its_attention(home, tmp_path):
     folder, graph = home.folder / "run", home.graph
+    assert {"attention", "confusion", "tsne"} <= {path.stem for path in folder.glob("*.png")}
     gat.export(folder, tmp_path / "served")
     edges = np.column_stack(graph.adjacency.nonzero()).astype(np.int64)
     model = tf.saved_model.load(tmp_path / "served")

@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
 
 import keras
 import numpy as np
@@ -19,6 +20,7 @@ from utils.tasks.task import Metric
 Tables = Callable[..., list[tf.Tensor]]  # from a number of epochs, to tables with a row for each
 
 _validator = ThreadPoolExecutor(1)
+_after_tracing: ContextVar[Callable[[], object]] = ContextVar("after_tracing")
 
 
 def several_epochs(
@@ -34,12 +36,12 @@ def several_epochs(
         if not validation:
             return [[]] * count
         with tf.device(device):  # the caller's device scope does not reach this thread
-            return (
-                _validations(learner.model, validation.metrics)(count, weights, validation.example)[0]
-                .numpy()
-                .tolist()
-            )
+            (table,) = _validations(learner.model, validation.metrics)(count, weights, validation.example)
+        return table.numpy().tolist()
 
+    # If the updates need compiling, a validation of no epochs has the other program compile beside them.
+    shapes = [(size, *weight.shape) for weight in learner.model.weights]
+    _after_tracing.set(lambda: _validator.submit(lambda: validated(0, list(map(tf.zeros, shapes)))))
     for start in range(0, min(most, size * (tuning.OVERLAPPED_CALLS if validation else 1)), size):
         count = min(size, most - start)
         losses, *weights = _updates(learner, keeps_before)(count, learner.data)
@@ -59,7 +61,9 @@ def _updates(learner: Learner, keeps_before: bool) -> Tables:
 
     def epoch(_: tf.Tensor, example: Example) -> list[tf.Tensor]:
         before, loss = read(weights), learner.update(example)
-        return [loss, *(before if keeps_before else read(weights))]
+        results = [loss, *(before if keeps_before else read(weights))]
+        _after_tracing.get()()
+        return results
 
     return repeated(epoch, [(), *(weight.shape for weight in weights)], tuning.SHORT_EPOCHS_PER_CALL)
 
